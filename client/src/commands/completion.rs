@@ -1,0 +1,76 @@
+//! Shell completion, which asks the daemon for installed ids and tool names.
+
+use autohand_proto as api;
+use clap::Args;
+use clap_complete::{ArgValueCandidates, CompletionCandidate, env::Shells};
+
+use crate::{
+    cli::{App, Globals},
+    failure::{Exit, Result},
+    link::call,
+    ui,
+};
+
+/// Set by the shell's script when it wants candidates.
+pub const VARIABLE: &str = "AUTOHAND_COMPLETE";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The shell
+    #[arg(value_parser = ["bash", "zsh", "fish", "elvish", "powershell"])]
+    shell: String,
+}
+
+impl Arguments {
+    pub fn run(self, app: &App) -> Result<Exit> {
+        let mut script = Vec::new();
+        if let Some(shell) = Shells::builtins().completer(&self.shell) {
+            shell.write_registration(VARIABLE, "autohand", "autohand", "autohand", &mut script)?;
+        }
+        app.show(&serde_json::json!({"script": String::from_utf8_lossy(&script)}), |_| {
+            ui::lines(&String::from_utf8_lossy(&script))
+        });
+        Ok(Exit::SUCCESS)
+    }
+}
+
+pub fn extension_ids() -> ArgValueCandidates {
+    ArgValueCandidates::new(|| candidates(installed_ids))
+}
+
+pub fn tool_names() -> ArgValueCandidates {
+    ArgValueCandidates::new(|| {
+        candidates(async |app: &App| {
+            let listing =
+                call!(app.link.read, tools.list, api::ListToolsRequest { context: app.context()? })
+                    .await?;
+            Ok(listing.tools.into_iter().filter_map(|active| Some(active.tool?.name)).collect())
+        })
+    })
+}
+
+pub async fn installed_ids(app: &App) -> Result<Vec<String>> {
+    let listing =
+        call!(app.link.read, registry.list, api::ListRequest { context: app.context()?, scope: 0 })
+            .await?;
+    // A broken entry's name could be anything, and a shell would paste it into the command line.
+    let is_plain = |id: &String| id.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c));
+    Ok(listing
+        .extensions
+        .into_iter()
+        .chain(listing.inactive)
+        .map(|extension| extension.id)
+        .filter(is_plain)
+        .collect())
+}
+
+/// A failure here must not spill into the user's command line, so it means no candidates.
+fn candidates(ask: impl AsyncFn(&App) -> Result<Vec<String>>) -> Vec<CompletionCandidate> {
+    let names = || {
+        let workspace =
+            std::env::args_os().skip_while(|word| word != "--path").nth(1).map(Into::into);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(ask(&App::new(Globals { workspace, ..Globals::default() })?))
+    };
+    names().unwrap_or_default().into_iter().map(CompletionCandidate::new).collect()
+}

@@ -1,0 +1,58 @@
+//! The man pages and `docs/cli.md`, both made from the same definitions as `--help`.
+
+use std::{fmt::Write, path::PathBuf};
+
+use clap::{Args, Command, CommandFactory};
+
+use crate::{
+    cli::Cli,
+    failure::{Exit, Result},
+    ui,
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Write man pages to this folder, in place of printing Markdown
+    #[arg(long, value_name = "DIR")]
+    man: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<Exit> {
+        match self.man {
+            Some(folder) => clap_mangen::generate_to(Cli::command(), folder)?,
+            None => {
+                let mut text = "# Command reference\n\nGenerated from `--help` by `autohand manual`. The global options apply to every command.\n".to_owned();
+                describe(Cli::command(), "autohand", &mut text);
+                ui::write(text.as_bytes());
+            }
+        }
+        Ok(Exit::SUCCESS)
+    }
+}
+
+/// Each command is rendered alone, so that it does not repeat the global options.
+fn describe(command: Command, name: &str, text: &mut String) {
+    let children: Vec<_> =
+        command.get_subcommands().filter(|child| !child.is_hide_set()).cloned().collect();
+    if children.is_empty() || name == "autohand" {
+        let about = command
+            .get_long_about()
+            .or(command.get_about())
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let mut alone = command
+            .bin_name(name)
+            .disable_help_flag(true)
+            .help_template("{usage-heading} {usage}\n\n{all-args}{after-help}");
+        let _ = write!(
+            text,
+            "\n## {name}\n\n{about}\n\n```text\n{}\n```\n",
+            alone.render_help().to_string().replace("\n\n\n\n", "\n\n").trim_end()
+        );
+    }
+    for child in children {
+        let name = format!("{name} {}", child.get_name());
+        describe(child, &name, text);
+    }
+}

@@ -1,0 +1,92 @@
+//! `autohand permissions`.
+
+use autohand_proto as api;
+use clap::Subcommand;
+
+use super::completion;
+use crate::{
+    cli::App,
+    failure::{Exit, Result},
+    link::call,
+    ui,
+};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the grants, and whether each is in effect here
+    #[command(after_help = "Example:\n  autohand permissions list")]
+    List,
+    /// Let a tool run without asking, until its package changes
+    #[command(after_help = "Example:\n  autohand permissions allow recent_history")]
+    Allow {
+        /// The tool's name
+        #[arg(add = completion::tool_names())]
+        tool: String,
+    },
+    /// End a tool's grants in every workspace
+    #[command(after_help = "Example:\n  autohand permissions revoke recent_history")]
+    Revoke {
+        /// The tool's name
+        #[arg(add = completion::tool_names())]
+        tool: String,
+    },
+    /// Print the latest decisions and results
+    #[command(after_help = "Example:\n  autohand permissions log --limit 10")]
+    Log {
+        /// How many entries, or 0 for all
+        #[arg(short = 'n', long, default_value_t = 100)]
+        limit: u32,
+    },
+}
+
+impl Command {
+    pub async fn run(self, app: &App) -> Result<Exit> {
+        match self {
+            Self::List => {
+                let listing = call!(
+                    app.link.read,
+                    permissions.list,
+                    api::ListGrantsRequest { context: app.context()? }
+                )
+                .await?;
+                app.show(&listing, |listing| {
+                    ui::table(listing.grants.iter().map(grant_row), "No grants.")
+                });
+            }
+            Self::Allow { tool } => {
+                let grant = ui::attend(call!(
+                    app.link.converse,
+                    permissions.allow,
+                    api::AllowRequest { context: app.context()?, tool }
+                ))
+                .await?;
+                app.show(&grant, |grant| {
+                    ui::line(format!("Allowed {} until {} changes", grant.tool, grant.extension_id))
+                });
+            }
+            Self::Revoke { tool } => {
+                let revoked =
+                    call!(app.link.write, permissions.revoke, api::RevokeRequest { tool }).await?;
+                app.show(&revoked, |revoked| ui::line(format!("Revoked {}", revoked.tool)));
+            }
+            Self::Log { limit } => {
+                let log = call!(app.link.read, permissions.log, api::LogRequest { limit }).await?;
+                app.show(&log, |log| {
+                    ui::table(log.entries.iter().map(log_row), "The log is empty.")
+                });
+            }
+        }
+        Ok(Exit::SUCCESS)
+    }
+}
+
+fn grant_row(grant: &api::Grant) -> [&str; 4] {
+    let state = if grant.in_effect { "in effect" } else { "lapsed or not active here" };
+    [&grant.tool, &grant.extension_id, grant.workspace.as_deref().unwrap_or("any workspace"), state]
+}
+
+fn log_row(entry: &api::LogEntry) -> [String; 5] {
+    let reason =
+        entry.exit_code.map_or_else(|| entry.reason.clone(), |code| format!("exit code {code}"));
+    [entry.time.clone(), entry.event.clone(), entry.tool.clone(), entry.command.clone(), reason]
+}

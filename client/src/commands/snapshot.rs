@@ -1,0 +1,62 @@
+//! `autohand session snapshot`.
+
+use autohand_proto as api;
+use clap::Subcommand;
+
+use crate::{
+    cli::{App, ScopeOption},
+    failure::{Exit, Result},
+    link::call,
+    session::Options,
+    ui,
+};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the tools, agents and skills in effect, with a digest for CI to pin
+    #[command(after_help = "Example:\n  autohand --bare session snapshot --scope project --json")]
+    Snapshot {
+        #[command(flatten)]
+        scope: ScopeOption,
+        #[command(flatten)]
+        options: Options,
+    },
+}
+
+impl Command {
+    pub async fn run(self, app: &App, earlier: Options) -> Result<Exit> {
+        let Self::Snapshot { scope, mut options } = self;
+        options.agents = options.agents.or(earlier.agents);
+        options.mcp_config = options.mcp_config.or(earlier.mcp_config);
+        let request = api::SnapshotRequest {
+            context: app.context_with_env()?,
+            scope: scope.wire(),
+            options: Some(options.into()),
+            session: None,
+        };
+        app.show(&call!(app.link.read, registry.snapshot, request).await?, |snapshot| {
+            ui::line(format!("Digest: {}", snapshot.digest));
+            let kinds = [
+                ("tool", &snapshot.tools),
+                ("agent", &snapshot.agents),
+                ("skill", &snapshot.skills),
+            ];
+            ui::table(
+                kinds.into_iter().flat_map(|(kind, offers)| {
+                    offers.iter().map(move |offer| [kind, &offer.name, owner(kind, offer)])
+                }),
+                "",
+            );
+        });
+        Ok(Exit::SUCCESS)
+    }
+}
+
+pub fn owner<'a>(kind: &str, offer: &'a api::Offer) -> &'a str {
+    match &offer.extension_id {
+        Some(id) => id,
+        None if kind != "tool" => "external",
+        None if offer.name.starts_with("mcp__") => "MCP server",
+        None => "built-in",
+    }
+}

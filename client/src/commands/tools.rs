@@ -1,0 +1,90 @@
+//! `autohand tools`.
+
+use autohand_proto as api;
+use clap::{Args, Subcommand};
+
+use super::completion;
+use crate::{
+    cli::App,
+    failure::{Exit, Result},
+    link::call,
+    ui,
+};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the active tools with their arguments
+    #[command(after_help = "Example:\n  autohand tools list --json")]
+    List,
+    /// Run a tool, asking first unless it is allowed
+    ///
+    /// The exit code is the tool's own, 124 after a timeout, or 125 if it was not run.
+    #[command(
+        after_help = "Examples:\n  autohand tools run recent_history count=3\n  autohand tools run find_todos --args '{\"path\": \"src\"}' --dry-run"
+    )]
+    Run(Run),
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The tool's name
+    #[arg(add = completion::tool_names())]
+    name: String,
+    /// Arguments, typed by the tool's schema; repeat a key to make a list
+    #[arg(value_name = "KEY=VALUE")]
+    pairs: Vec<String>,
+    /// Arguments as a JSON object
+    #[arg(long, value_name = "JSON")]
+    args: Option<String>,
+    /// End the tool after this many seconds [default: 120]
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<f64>,
+    /// Print the command, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Command {
+    pub async fn run(self, app: &App) -> Result<Exit> {
+        match self {
+            Self::List => list(app).await,
+            Self::Run(run) => run.run(app).await.map_err(|failure| failure.exiting(Exit::NOT_RUN)),
+        }
+    }
+}
+
+async fn list(app: &App) -> Result<Exit> {
+    let listing =
+        call!(app.link.read, tools.list, api::ListToolsRequest { context: app.context()? }).await?;
+    app.show(&listing, |listing| {
+        let rows = listing.tools.iter().filter_map(|active| {
+            Some([&active.usage, &active.extension_id, &active.tool.as_ref()?.description])
+        });
+        ui::table(rows, "No tools are active.");
+    });
+    Ok(Exit::SUCCESS)
+}
+
+impl Run {
+    async fn run(self, app: &App) -> Result<Exit> {
+        let request = api::RunRequest {
+            context: app.context_with_env()?,
+            name: self.name,
+            arguments: self.args.unwrap_or_default(),
+            pairs: self.pairs,
+            timeout_seconds: self.timeout,
+            dry_run: self.dry_run,
+            capture: app.globals.json,
+            session: String::new(),
+        };
+        let result = ui::attend(call!(app.link.converse, tools.run, request)).await?;
+        app.show(&result, |result| match result.exit_code {
+            None => ui::lines(&format!("{}\n", result.command)),
+            Some(_) if result.timed_out => {
+                ui::note("The tool timed out, and was ended. --timeout sets the limit.")
+            }
+            Some(_) => {}
+        });
+        Ok(Exit(result.exit_code() as u8))
+    }
+}

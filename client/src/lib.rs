@@ -1,0 +1,56 @@
+//! The command line, and the MCP and LSP adapters. They forward and render; the daemon decides.
+
+mod cli;
+mod commands;
+mod failure;
+mod link;
+mod lsp;
+mod mcp;
+mod session;
+mod ui;
+
+use std::{io, process::ExitCode};
+
+use clap::{CommandFactory, Parser};
+
+use crate::{
+    cli::{App, Cli},
+    failure::{Exit, Failure, Result},
+};
+
+/// Serves in this process. The argument says whether to detach from the parent.
+pub type RunDaemon = fn(bool) -> io::Result<()>;
+
+pub fn main(run_daemon: RunDaemon) -> ExitCode {
+    clap_complete::CompleteEnv::with_factory(Cli::command)
+        .var(commands::completion::VARIABLE)
+        .complete();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            return failure::usage(&error, std::env::args_os().any(|argument| argument == "--json"))
+                .into();
+        }
+    };
+    let json = cli.globals.json;
+    let outcome = match cli.daemon_mode() {
+        // This comes before any runtime, because detaching closes descriptors.
+        Some(detached) => run_daemon(detached).map(|()| Exit::SUCCESS).map_err(Failure::from),
+        None => run(cli),
+    };
+    outcome.unwrap_or_else(|failure| failure.report(json)).into()
+}
+
+fn run(cli: Cli) -> Result<Exit> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let app = App::new(cli.globals)?;
+    let outcome = runtime.block_on(async {
+        match cli.command {
+            Some(command) => command.run(&app, cli.session.options).await,
+            None => session::run(&app, cli.session).await,
+        }
+    });
+    // A thread may still be reading standard input.
+    runtime.shutdown_background();
+    outcome
+}

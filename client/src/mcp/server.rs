@@ -1,0 +1,204 @@
+//! The MCP server: each request becomes a call to the daemon.
+
+use std::sync::Arc;
+
+use autohand_proto as api;
+use autohand_shared::{ErrorCode, VERSION};
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    model::{
+        CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
+        Implementation, JsonObject, ListPromptsResult, ListResourcesResult, ListToolsResult,
+        PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+        ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
+    },
+    service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext},
+};
+use tokio::sync::watch;
+
+use super::{approval::Runner, library};
+use crate::{
+    cli::App,
+    failure::{Failure, Result},
+    link::call,
+};
+
+type Request = RequestContext<RoleServer>;
+type Page = Option<PaginatedRequestParams>;
+
+struct Server {
+    app: App,
+    runner: Runner,
+    changes: watch::Receiver<()>,
+}
+
+pub async fn serve(app: &App) -> Result<()> {
+    let (changed, changes) = watch::channel(());
+    tokio::spawn(follow_registry(app.clone(), changed));
+    let server = Server { app: app.clone(), runner: Runner::new(app)?, changes };
+    match server.serve(rmcp::transport::io::stdio_pipes()).await {
+        Ok(service) => service
+            .waiting()
+            .await
+            .map(drop)
+            .map_err(|error| Failure::new(ErrorCode::Internal, error.to_string())),
+        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        Err(error) => {
+            Err(Failure::new(ErrorCode::Io, format!("the MCP host did not connect: {error}")))
+        }
+    }
+}
+
+/// Signals each change. What changed while the daemon was away is unknown, so a restart counts too.
+async fn follow_registry(app: App, changed: watch::Sender<()>) -> Result<()> {
+    let mut watch = app.link.watch(api::ListRequest { context: app.context()?, scope: 0 });
+    let mut is_first = true;
+    loop {
+        match watch.next().await {
+            Ok(_) if std::mem::take(&mut is_first) => {}
+            Ok(_) => changed.send_replace(()),
+            Err(_) => {
+                is_first = false;
+                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            }
+        }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_tool_list_changed()
+            .enable_prompts()
+            .enable_prompts_list_changed()
+            .enable_resources()
+            .enable_resources_list_changed();
+        ServerConfig::new(capabilities.build())
+            .with_server_info(Implementation::new("autohand", VERSION))
+    }
+
+    async fn list_tools(&self, _: Page, _: Request) -> Result<ListToolsResult, ErrorData> {
+        let app = &self.app;
+        let listing =
+            call!(app.link.read, tools.list, api::ListToolsRequest { context: app.context()? })
+                .await?;
+        let convert = |tool: api::Tool| {
+            Some(Tool::new(
+                tool.name,
+                tool.description,
+                Arc::new(input_schema(&tool.parameters_json)?),
+            ))
+        };
+        Ok(ListToolsResult::with_all_items(
+            listing.tools.into_iter().filter_map(|active| convert(active.tool?)).collect(),
+        ))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        request: Request,
+    ) -> Result<CallToolResponse, ErrorData> {
+        // Dropping the call is what ends its process group.
+        tokio::select! {
+            response = self.runner.call(call, &request) => response,
+            () = request.ct.cancelled() => Err(ErrorData::internal_error("the call was cancelled", None)),
+        }
+    }
+
+    async fn list_prompts(&self, _: Page, _: Request) -> Result<ListPromptsResult, ErrorData> {
+        Ok(ListPromptsResult::with_all_items(library::prompts(&self.app).await?))
+    }
+
+    async fn get_prompt(
+        &self,
+        wanted: GetPromptRequestParams,
+        _: Request,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        Ok(library::prompt(&self.app, wanted).await?.into())
+    }
+
+    async fn list_resources(&self, _: Page, _: Request) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::with_all_items(library::resources(&self.app).await?))
+    }
+
+    async fn read_resource(
+        &self,
+        wanted: ReadResourceRequestParams,
+        _: Request,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        match library::resource(&self.app, &wanted.uri).await {
+            Err(failure) if failure.is(ErrorCode::NotFound) => {
+                Err(ErrorData::resource_not_found(failure.to_string(), None))
+            }
+            result => Ok(result?.into()),
+        }
+    }
+
+    /// Up to revision 2025-11-25, notices are simply sent.
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let (mut changes, host) = (self.changes.clone(), context.peer);
+        tokio::spawn(async move {
+            while changes.changed().await.is_ok() {
+                let _ = tokio::join!(
+                    host.notify_tool_list_changed(),
+                    host.notify_prompt_list_changed(),
+                    host.notify_resource_list_changed()
+                );
+            }
+        });
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    /// From revision 2026-07-28, a host subscribes to them. The sink drops those it did not ask for.
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        let (mut changes, host) = (self.changes.clone(), subscription.sink());
+        let relay = async {
+            while changes.changed().await.is_ok() {
+                let _ = tokio::join!(
+                    host.notify_tool_list_changed(),
+                    host.notify_prompt_list_changed(),
+                    host.notify_resource_list_changed()
+                );
+            }
+        };
+        tokio::select! {
+            () = relay => Ok(()),
+            () = subscription.cancelled() => Ok(()),
+        }
+    }
+}
+
+/// MCP wants each property's schema to be an object, and one that is not spoils a host's whole list.
+fn input_schema(parameters: &str) -> Option<JsonObject> {
+    let mut schema: JsonObject = serde_json::from_str(parameters).ok()?;
+    for property in schema
+        .entry("properties")
+        .or_insert_with(|| JsonObject::new().into())
+        .as_object_mut()?
+        .values_mut()
+    {
+        if let Some(accepts) = property.as_bool() {
+            *property =
+                if accepts { serde_json::json!({}) } else { serde_json::json!({"not": {}}) };
+        }
+    }
+    Some(schema)
+}
+
+impl From<Failure> for ErrorData {
+    fn from(failure: Failure) -> Self {
+        if failure.is(ErrorCode::NotFound) {
+            Self::invalid_params(failure.to_string(), None)
+        } else {
+            Self::internal_error(failure.to_string(), None)
+        }
+    }
+}

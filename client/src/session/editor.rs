@@ -1,0 +1,88 @@
+//! The line editor, with history and completion.
+
+use std::{io, path::PathBuf};
+
+use clap::Subcommand;
+use rustyline::{
+    CompletionType, Config, Context, Helper, completion::Completer, error::ReadlineError,
+    highlight::Highlighter, hint::Hinter, history::FileHistory, validate::Validator,
+};
+
+use crate::{commands::extensions, failure::Result};
+
+pub struct Editor {
+    lines: rustyline::Editor<Words, FileHistory>,
+    history: PathBuf,
+}
+
+/// What Tab can complete.
+#[derive(Default)]
+pub struct Words {
+    /// Those that start with `/`, `!` or `$`.
+    pub marked: Vec<String>,
+    pub ids: Vec<String>,
+}
+
+impl Editor {
+    pub fn new(history: PathBuf) -> Result<Self> {
+        let config = Config::builder()
+            .completion_type(CompletionType::List)
+            .auto_add_history(true)
+            .history_ignore_space(true)
+            .build();
+        let mut lines = rustyline::Editor::with_config(config).map_err(io::Error::other)?;
+        let _ = lines.load_history(&history);
+        Ok(Self { lines, history })
+    }
+
+    /// Reads a line on another thread, so that the connection stays served. `None` is the end of input.
+    pub async fn read(mut self, words: Words) -> Result<(Self, Option<String>)> {
+        let reading = tokio::task::spawn_blocking(move || {
+            self.lines.set_helper(Some(words));
+            let line = match self.lines.readline("> ") {
+                Ok(line) => Some(line),
+                Err(ReadlineError::Interrupted) => Some(String::new()),
+                Err(ReadlineError::Eof) => None,
+                Err(error) => return Err(io::Error::other(error)),
+            };
+            let _ = self.lines.append_history(&self.history);
+            Ok((self, line))
+        });
+        Ok(reading.await.map_err(io::Error::other)??)
+    }
+}
+
+impl Completer for Words {
+    type Candidate = String;
+
+    fn complete(
+        &self,
+        line: &str,
+        cursor: usize,
+        _: &Context<'_>,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
+        let start = line[..cursor].rfind(' ').map_or(0, |space| space + 1);
+        let mut candidates = match line[..start].split_whitespace().collect::<Vec<_>>()[..] {
+            ["/extensions"] => {
+                let group =
+                    extensions::Command::augment_subcommands(clap::Command::new("extensions"));
+                group.get_subcommands().map(|command| command.get_name().to_owned()).collect()
+            }
+            ["/extensions", _] => self.ids.clone(),
+            _ if start == cursor => Vec::new(),
+            _ => self.marked.clone(),
+        };
+        candidates.retain(|candidate| candidate.starts_with(&line[start..cursor]));
+        Ok((start, candidates))
+    }
+}
+
+impl Hinter for Words {
+    type Hint = String;
+}
+
+impl Highlighter for Words {}
+
+impl Validator for Words {}
+
+impl Helper for Words {}

@@ -1,0 +1,152 @@
+//! The terminal: data on standard output, and all else on standard error.
+//!
+//! Text may come from a package or a model, so every function here makes it harmless first.
+
+mod activity;
+mod diagnostic;
+mod prompt;
+
+use std::{
+    borrow::Cow,
+    fmt::Write as _,
+    io::{self, IsTerminal, Write},
+};
+
+pub use activity::{Screen, attend};
+use anstyle::{AnsiColor, Style};
+use autohand_proto as api;
+pub use diagnostic::{Severity, diagnostic, diagnostics};
+pub use prompt::{can_ask, describe};
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const RED: Style = AnsiColor::Red.on_default().bold();
+const CYAN: Style = AnsiColor::Cyan.on_default().bold();
+
+/// Prints one line of data.
+pub fn line(text: impl AsRef<str>) {
+    write(format!("{}\n", visible(text.as_ref())).as_bytes());
+}
+
+/// Prints data whose line breaks are its own.
+pub fn lines(text: &str) {
+    write(visible_lines(text).as_bytes());
+}
+
+/// Prints rows: in aligned columns on a terminal, and two spaces apart elsewhere.
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [impl AsRef<str>; N]>, if_empty: &str) {
+    let rows: Vec<[String; N]> =
+        rows.into_iter().map(|row| row.map(|cell| visible(cell.as_ref()).into_owned())).collect();
+    if rows.is_empty() {
+        return line(if_empty);
+    }
+    let is_aligned = io::stdout().is_terminal();
+    let width = |column: usize| {
+        if is_aligned {
+            rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60)
+        } else {
+            0
+        }
+    };
+    let (widths, mut text) = (std::array::from_fn::<_, N, _>(width), String::new());
+    for row in &rows {
+        for (cell, width) in row.iter().zip(widths) {
+            let _ = write!(text, "{cell:width$}  ");
+        }
+        text.truncate(text.trim_end_matches(' ').len());
+        text.push('\n');
+    }
+    write(text.as_bytes());
+}
+
+pub fn json(value: &impl serde::Serialize) {
+    write_json(serde_json::to_string_pretty(value).unwrap_or_default());
+}
+
+/// Prints a value on one line, and says whether anyone is still reading.
+pub fn json_line(value: &impl serde::Serialize) -> bool {
+    write_json(serde_json::to_string(value).unwrap_or_default())
+}
+
+fn write_json(mut text: String) -> bool {
+    // JSON must escape only the first 32 control characters, and a terminal obeys more.
+    if !text.is_ascii() || text.contains('\x7f') {
+        let escape = |c: char| {
+            c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+        };
+        text = replace(&text, |c| c > '~' && is_hidden(c), escape).into_owned();
+    }
+    text.push('\n');
+    write(text.as_bytes())
+}
+
+/// Writes bytes as they are, and says whether anyone is still reading. A closed pipe is no error.
+pub fn write(bytes: &[u8]) -> bool {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            // A script that saves our output must not take a full disk for success.
+            styled(&format!("{RED}error{RED:#}: cannot write the output: {error}\n"));
+            std::process::exit(1)
+        }
+        written => written.is_ok(),
+    }
+}
+
+/// Prints a remark that is not data.
+pub fn note(text: impl AsRef<str>) {
+    styled(&format!("{}\n", visible(text.as_ref())));
+}
+
+pub fn error(error: &api::Error) {
+    let hint = error.hint.as_ref().map(|hint| format!("{CYAN}hint{CYAN:#}: {}\n", visible(hint)));
+    styled(&format!(
+        "{RED}error{RED:#}: {}\n{}",
+        visible(&error.message),
+        hint.unwrap_or_default()
+    ));
+}
+
+/// Writes to standard error, without the colours where they are not wanted.
+fn styled(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+/// Such as `1 tool` or `2 tools`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Spells out each character that would move the cursor, reorder text or not be seen.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    replace(text, is_hidden, |c| c.escape_default().to_string())
+}
+
+/// Like [`visible`], but keeps line breaks, tabs, and the joiners that emoji and some scripts need.
+fn visible_lines(text: &str) -> Cow<'_, str> {
+    replace(
+        text,
+        |c| is_hidden(c) && !matches!(c, '\n' | '\t' | '\u{200c}' | '\u{200d}'),
+        |c| c.escape_default().to_string(),
+    )
+}
+
+fn is_hidden(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}')
+}
+
+fn replace(
+    text: &str,
+    is_replaced: impl Fn(char) -> bool,
+    by: impl Fn(char) -> String,
+) -> Cow<'_, str> {
+    if !text.contains(&is_replaced) {
+        return text.into();
+    }
+    let mut replaced = String::with_capacity(text.len() + 16);
+    text.chars()
+        .for_each(|c| if is_replaced(c) { replaced.push_str(&by(c)) } else { replaced.push(c) });
+    replaced.into()
+}

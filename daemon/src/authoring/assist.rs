@@ -1,0 +1,268 @@
+//! Completions, hover text and definitions at a cursor.
+
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use autohand_shared::resolve_existing_part;
+
+use super::{
+    Draft,
+    outline::{Token, tokens},
+};
+use crate::{
+    diagnostic::{Code, Location},
+    package::{
+        BUILT_IN_TOOLS, FILE_SIZE_LIMIT, MANIFEST_FILE,
+        format::{CONTRIBUTES, Field, MANIFEST, Shape, TOOL},
+    },
+    tree::{Links, read_text},
+};
+
+/// A line from 0, and an offset in it in UTF-16 code units.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    pub line: u32,
+    pub utf16: u32,
+}
+
+#[derive(Default)]
+pub struct Assistance {
+    pub completions: Vec<Candidate>,
+    /// What a completion replaces.
+    pub range: Option<Location>,
+    /// The candidate that is written at the cursor already.
+    pub current: Option<Candidate>,
+}
+
+/// Something that could be written at the cursor.
+#[derive(Clone)]
+pub struct Candidate {
+    pub label: String,
+    pub text: String,
+    pub detail: String,
+    pub definition: Option<(PathBuf, Location)>,
+    /// Whether it only needs explaining, as for a key that the object has.
+    used: bool,
+}
+
+impl Draft {
+    pub fn assist(&self, file: &Path, cursor: Cursor) -> Option<Assistance> {
+        let real = resolve_existing_part(file);
+        let text = self
+            .unsaved
+            .get(&real)
+            .cloned()
+            .or_else(|| read_text(&real, FILE_SIZE_LIMIT, Links::Refuse).ok())?;
+        let at = offset(&text, cursor);
+        let role = self
+            .package
+            .roles
+            .iter()
+            .find(|(_, path)| self.package.root.join(&**path) == real)
+            .map(|(role, _)| *role);
+        let (span, candidates) = match role {
+            Some(Code::InvalidAgent)
+                if real.extension().is_some_and(|extension| extension != "json") =>
+            {
+                self.in_frontmatter(&text, at)?
+            }
+            Some(role) => self.in_json(role, file, &text, at)?,
+            None if real.ends_with(MANIFEST_FILE) => {
+                self.in_json(Code::InvalidManifest, file, &text, at)?
+            }
+            None => return None,
+        };
+        let current =
+            candidates.iter().find(|candidate| candidate.label == text[span.clone()]).cloned();
+        let completions = candidates.into_iter().filter(|candidate| !candidate.used).collect();
+        Some(Assistance { completions, range: Some(Location::new(&text, span)), current })
+    }
+
+    fn in_json(
+        &self,
+        role: Code,
+        file: &Path,
+        text: &str,
+        at: usize,
+    ) -> Option<(Range<usize>, Vec<Candidate>)> {
+        let (all, _) = tokens(text);
+        let string = all.iter().find(|token| (token.span.start..=token.span.end).contains(&at));
+        let token = string
+            .cloned()
+            .unwrap_or_else(|| Token { span: word_at(text, at, ""), ..tokens(&text[..at]).1 });
+        let is_used = |name: &str| {
+            all.iter().any(|other| {
+                (&other.path, other.is_key) == (&token.path, token.is_key)
+                    && *other != token
+                    && text[other.span.clone()] == *name
+            })
+        };
+        let keys = |fields: &[Field]| {
+            fields
+                .iter()
+                .map(|field| Candidate {
+                    used: matches!(field.shape, Shape::Ignored),
+                    ..Candidate::new(field.name, field.doc)
+                })
+                .collect()
+        };
+        let path: Vec<_> = token.path.iter().map(String::as_str).collect();
+        let mut candidates: Vec<Candidate> = match (role, token.is_key, &path[..]) {
+            (Code::InvalidManifest, true, []) => keys(MANIFEST),
+            (Code::InvalidManifest, true, ["contributes"]) => keys(CONTRIBUTES),
+            (Code::InvalidManifest, false, ["contributes", kind]) => self.files(kind),
+            (Code::InvalidTool, true, []) => keys(TOOL),
+            (Code::InvalidTool, false, ["handler"]) => return placeholders(file, text, at, &all),
+            (Code::InvalidTool, false, ["parameters", "required"]) => properties(file, text, &all),
+            (Code::InvalidAgent, false, ["tools"]) => self.tool_names(),
+            _ => return None,
+        };
+        for candidate in &mut candidates {
+            candidate.used |= is_used(&candidate.label);
+            if string.is_none() {
+                candidate.text = format!("\"{}\"", candidate.label);
+            }
+        }
+        Some((token.span, candidates))
+    }
+
+    fn in_frontmatter(&self, text: &str, at: usize) -> Option<(Range<usize>, Vec<Candidate>)> {
+        let before = &text[..at];
+        if before.lines().filter(|line| line.trim_end() == "---").count() != 1
+            || !text.trim_start().starts_with("---")
+        {
+            return None;
+        }
+        let entry = before.rsplit('\n').find(|line| !line.starts_with([' ', '\t', '-', '#']))?;
+        let candidates = match entry.split_once(':') {
+            Some(("tools", _)) => self.tool_names(),
+            Some(_) => return None,
+            None => vec![
+                Candidate::new(
+                    "description",
+                    "What the agent is for. Without it, the body's first line serves.",
+                ),
+                Candidate::new(
+                    "tools",
+                    "The tools that it may use, separated by commas. Without it, all.",
+                ),
+                Candidate::new("model", "The model to use, if the provider serves it."),
+            ],
+        };
+        Some((word_at(text, at, "-"), candidates))
+    }
+
+    fn tool_names(&self) -> Vec<Candidate> {
+        let contributed = self.tools().map(|tool| Candidate {
+            definition: Some((self.spell(&tool.origin.file), tool.origin.name.clone())),
+            ..Candidate::new(&tool.name, &format!("{}\n\n{}", tool.description, tool.handler))
+        });
+        contributed
+            .chain(BUILT_IN_TOOLS.map(|name| Candidate::new(name, "A built-in tool.")))
+            .collect()
+    }
+
+    /// The package's files that could be declared under a key.
+    fn files(&self, kind: &str) -> Vec<Candidate> {
+        let suits = |path: &&str| match kind {
+            "tools" => path.ends_with(".json") && *path != MANIFEST_FILE,
+            "agents" => {
+                [".md", ".markdown", ".json"].iter().any(|end| path.ends_with(end))
+                    && !path.ends_with("SKILL.md")
+                    && *path != MANIFEST_FILE
+            }
+            "skills" => path.ends_with("SKILL.md"),
+            _ => false,
+        };
+        let describe = |path: &str| {
+            let name = self
+                .package
+                .names()
+                .find(|(.., origin)| origin.file == self.package.root.join(path));
+            let detail = name.map_or_else(
+                || "A file of this package.".to_owned(),
+                |(kind, name, _)| format!("The {kind} `{name}`."),
+            );
+            Candidate {
+                definition: Some((self.root.join(path), Location::new("", 0..0))),
+                ..Candidate::new(path, &detail)
+            }
+        };
+        self.package
+            .list_copy()
+            .items
+            .iter()
+            .filter_map(|item| item.path.to_str())
+            .filter(suits)
+            .map(describe)
+            .collect()
+    }
+}
+
+impl Candidate {
+    fn new(label: &str, detail: &str) -> Self {
+        Self {
+            label: label.to_owned(),
+            text: label.to_owned(),
+            detail: detail.to_owned(),
+            definition: None,
+            used: false,
+        }
+    }
+}
+
+fn placeholders(
+    file: &Path,
+    text: &str,
+    at: usize,
+    all: &[Token],
+) -> Option<(Range<usize>, Vec<Candidate>)> {
+    let span = Some(word_at(text, at, "")).filter(|span| text[..span.start].ends_with("{{"))?;
+    let closing = if text[span.end..].starts_with("}}") { "" } else { "}}" };
+    let close = |property: Candidate| Candidate {
+        text: format!("{}{closing}", property.label),
+        ..property
+    };
+    Some((span, properties(file, text, all).into_iter().map(close).collect()))
+}
+
+fn properties(file: &Path, text: &str, all: &[Token]) -> Vec<Candidate> {
+    let describe = |key: &Token| {
+        let name = &text[key.span.clone()];
+        let facts = all.iter().filter(|fact| {
+            !fact.is_key
+                && ["type", "description"]
+                    .iter()
+                    .any(|about| fact.path == ["parameters", "properties", name, about])
+        });
+        let detail = facts.map(|fact| &text[fact.span.clone()]).collect::<Vec<_>>().join(": ");
+        Candidate {
+            definition: Some((file.to_owned(), Location::new(text, key.span.clone()))),
+            ..Candidate::new(name, &detail)
+        }
+    };
+    all.iter()
+        .filter(|token| token.is_key && token.path == ["parameters", "properties"])
+        .take(500)
+        .map(describe)
+        .collect()
+}
+
+/// The name around an offset: letters, digits, `_` and any of `also`.
+fn word_at(text: &str, at: usize, also: &str) -> Range<usize> {
+    let is_part = |c: char| c.is_ascii_alphanumeric() || c == '_' || also.contains(c);
+    text[..at].trim_end_matches(is_part).len()
+        ..text.len() - text[at..].trim_start_matches(is_part).len()
+}
+
+fn offset(text: &str, cursor: Cursor) -> usize {
+    let start: usize = text.split_inclusive('\n').take(cursor.line as usize).map(str::len).sum();
+    let mut units = 0;
+    let is_reached = |c: char| {
+        units += c.len_utf16();
+        units > cursor.utf16 as usize || c == '\n'
+    };
+    text[start..].find(is_reached).map_or(text.len(), |length| start + length)
+}

@@ -1,0 +1,171 @@
+//! The user's `config.json`, and the deny rules that a workspace may add to it.
+//!
+//! The file is shared with Autohand Code: unknown keys are ignored, and it is never written.
+
+mod hook;
+mod rules;
+
+use std::path::{Path, PathBuf};
+
+pub use hook::{Hook, HookEvent};
+pub use rules::{Action, Rule};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use self::rules::Permissions;
+use crate::{
+    caller::{Caller, Mode},
+    diagnostic::{Code, Diagnostic, Report},
+    error::{Error, ErrorCode, Result},
+    package::json,
+    tree::{Links, read_optional_text},
+};
+
+const SIZE_LIMIT: u64 = 4 << 20;
+const OTHER_FORMATS: [&str; 3] = ["config.toml", "config.yaml", "config.yml"];
+pub const WORKSPACE_FILES: [&str; 2] =
+    [".autohand/settings.local.json", ".autohand/session-permissions.json"];
+
+/// It has no `Debug`, because it holds keys.
+pub struct Config {
+    pub file: JsonFile,
+    pub mode: Mode,
+    pub rules: Vec<Rule>,
+    /// The enabled ones. There are none in bare mode.
+    pub hooks: Vec<Hook>,
+    /// What the workspace asked for in vain.
+    pub ignored: Vec<Diagnostic>,
+}
+
+/// A file of settings. A missing one is empty.
+pub struct JsonFile {
+    pub path: PathBuf,
+    pub value: Value,
+}
+
+impl Config {
+    /// Fails rather than go on without a rule that someone wrote.
+    pub fn load(home: &Path, caller: &Caller) -> Result<Self> {
+        let file = match caller.env.get("AUTOHAND_CONFIG") {
+            Some(named) => JsonFile::require(caller.cwd.join(named))?,
+            None => {
+                OTHER_FORMATS.iter().try_for_each(|name| refuse_unread_rules(&home.join(name)))?;
+                JsonFile::read(home.join("config.json"))?
+            }
+        };
+        let permissions: Permissions = file.section("permissions")?;
+        let mode = caller
+            .mode
+            .or(file.at("permissions.mode", &file.value["permissions"]["mode"])?)
+            .unwrap_or_default();
+        let mut rules = permissions.into_rules().map_err(|reason| invalid(&file.path, &reason))?;
+        let hooks = if caller.bare { Vec::new() } else { hook::read(&file)? };
+
+        let mut ignored = Vec::new();
+        for name in WORKSPACE_FILES {
+            rules.extend(workspace_deny_rules(
+                &JsonFile::read(caller.workspace.join(name))?,
+                &mut ignored,
+            )?);
+        }
+        Ok(Self { file, mode, rules, hooks, ignored })
+    }
+}
+
+impl JsonFile {
+    /// Reads a file that the user named, and which therefore must exist.
+    pub fn require(path: PathBuf) -> Result<Self> {
+        if path.exists() { Self::read(path) } else { Err(invalid(&path, "it does not exist")) }
+    }
+
+    fn read(path: PathBuf) -> Result<Self> {
+        let text = read_optional_text(&path, SIZE_LIMIT, Links::Follow)
+            .map_err(|error| invalid(&path, &error.to_string()))?;
+        let Some(text) = text else {
+            return if path.is_symlink() {
+                Err(invalid(&path, "it is a dangling symlink"))
+            } else {
+                Ok(Self { path, value: Value::Null })
+            };
+        };
+        let mut report = Report::new(Code::InvalidConfig, &path, &text);
+        let value = json::parse_object(&mut report)
+            .map(|object| jsonc_parser::ast::Value::Object(object).into());
+        // Only the place is passed on, because the line itself may hold a key.
+        if let Some(error) = report.errors.first() {
+            let line = error.location.as_ref().map_or(1, |location| location.start.line);
+            return Err(invalid(&path, &format!("{} on line {line}", error.message)));
+        }
+        Ok(Self { value: value.unwrap_or_default(), path })
+    }
+
+    /// The value of a top-level key, or the default.
+    pub fn section<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T> {
+        Ok(self.at(key, &self.value[key])?.unwrap_or_default())
+    }
+
+    /// Reads a part of this file, which errors call `name`.
+    pub fn at<T: DeserializeOwned>(&self, name: &str, value: &Value) -> Result<Option<T>> {
+        serde::Deserialize::deserialize(value).map_err(|error: serde_json::Error| {
+            let reason = error.to_string();
+            // The value itself may be a key that was put in the wrong place.
+            let reason = reason
+                .rsplit_once(", expected ")
+                .map_or(reason.clone(), |(_, wanted)| format!("expected {wanted}"));
+            self.invalid(&format!("in `{name}`, {reason}"))
+        })
+    }
+
+    pub fn invalid(&self, reason: &str) -> Error {
+        invalid(&self.path, reason)
+    }
+}
+
+fn workspace_deny_rules(file: &JsonFile, ignored: &mut Vec<Diagnostic>) -> Result<Vec<Rule>> {
+    let mut rules = Vec::new();
+    for (name, object) in
+        [("the top level", &file.value), ("permissions", &file.value["permissions"])]
+    {
+        let Some(permissions) = file.at::<Permissions>(name, object)? else { continue };
+        let (denials, others): (Vec<_>, Vec<_>) = permissions
+            .into_rules()
+            .map_err(|reason| file.invalid(&reason))?
+            .into_iter()
+            .partition(|rule| rule.action == Action::Deny);
+        rules.extend(denials);
+        let keys = ["mode", "hooks", "provider", "mcp", "mcpServers", "externalAgents"]
+            .into_iter()
+            .filter(|key| !object[key].is_null());
+        for setting in keys
+            .map(|key| format!("`{key}`"))
+            .chain(others.iter().map(|rule| format!("the {} rule `{rule}`", rule.action)))
+        {
+            let warning = Diagnostic::new(
+                Code::IgnoredSetting,
+                &file.path,
+                format!("{setting} is ignored: a workspace can only deny"),
+            );
+            ignored.push(warning.hint("if you want it, put it in your own config.json"));
+        }
+    }
+    Ok(rules)
+}
+
+fn refuse_unread_rules(path: &Path) -> Result<()> {
+    match read_optional_text(path, SIZE_LIMIT, Links::Follow)
+        .map_err(|error| invalid(path, &error.to_string()))?
+    {
+        Some(text) if text.contains("permissions") || text.contains("hooks") => Err(invalid(
+            path,
+            "its permissions or hooks must move to config.json, because only JSON is read",
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn invalid(path: &Path, reason: &str) -> Error {
+    let message = format!("cannot use {}: {reason}", path.display());
+    let problem = Diagnostic::new(Code::InvalidConfig, path, &message)
+        .hint("mend the file; no tool runs until it can be read");
+    Error::new(ErrorCode::InvalidConfig, message).because(vec![problem])
+}

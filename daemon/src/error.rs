@@ -1,0 +1,62 @@
+//! The one error type: what failed, what to do next, and the problems behind it.
+
+use std::{fmt, io};
+
+pub use autohand_shared::ErrorCode;
+
+use crate::diagnostic::Diagnostic;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub code: ErrorCode,
+    pub message: String,
+    pub hint: Option<String>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Error {
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), hint: None, diagnostics: Vec::new() }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn because(self, diagnostics: Vec<Diagnostic>) -> Self {
+        Self { diagnostics, ..self }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+/// File calls go through `fs_err`, so the message already names the path.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        let converted = Self::new(ErrorCode::Io, error.to_string());
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                converted.hint("free some disk space, then try again")
+            }
+            io::ErrorKind::ReadOnlyFilesystem | io::ErrorKind::PermissionDenied => {
+                converted.hint("check the folder's permissions, and that it is not read-only")
+            }
+            _ => converted,
+        }
+    }
+}
+
+/// Runs file work off the async workers.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| {
+        Error::new(ErrorCode::Internal, error.to_string()).hint("see `autohand daemon logs`")
+    })?
+}

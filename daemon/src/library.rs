@@ -1,0 +1,97 @@
+//! The agents and skills of active packages, and the files that come with a skill.
+
+use std::{io::Read, path::Path};
+
+use crate::{
+    diagnostic::shorten,
+    error::{Error, ErrorCode, Result},
+    names::Scope,
+    package::{Agent, Skill},
+    registry::{Entry, Snapshot},
+    tree::{Kind, Links, is_env_file, open_regular},
+};
+
+const FILE_SIZE_LIMIT: u64 = 4 << 20;
+
+/// By name, each with its package.
+pub fn agents(snapshot: &Snapshot, scope: Option<Scope>) -> Vec<(&Agent, &Entry)> {
+    let mut agents: Vec<_> = snapshot
+        .active(scope)
+        .flat_map(|entry| entry.package.agents.iter().map(move |agent| (agent, entry)))
+        .collect();
+    agents.sort_by_key(|(agent, _)| &agent.name);
+    agents
+}
+
+/// By name, each with its package.
+pub fn skills(snapshot: &Snapshot, scope: Option<Scope>) -> Vec<(&Skill, &Entry)> {
+    let mut skills: Vec<_> = snapshot
+        .active(scope)
+        .flat_map(|entry| entry.package.skills.iter().map(move |skill| (skill, entry)))
+        .collect();
+    skills.sort_by_key(|(skill, _)| &skill.name);
+    skills
+}
+
+pub fn agent<'a>(snapshot: &'a Snapshot, name: &str) -> Result<&'a Agent> {
+    let mut all = snapshot.active(None).flat_map(|entry| &entry.package.agents);
+    all.find(|agent| agent.name == name).ok_or_else(|| missing("agent", name))
+}
+
+pub fn skill<'a>(snapshot: &'a Snapshot, name: &str) -> Result<(&'a Skill, &'a Entry)> {
+    let find = |entry: &'a Entry| {
+        Some((entry.package.skills.iter().find(|skill| *skill.name == *name)?, entry))
+    };
+    snapshot.active(None).find_map(find).ok_or_else(|| missing("skill", name))
+}
+
+/// The files below a skill's folder that are part of its package, by their path from that folder.
+/// A symlink counts only if it leads to another such part, so a link's ignored files stay private.
+pub fn skill_files(skill: &Skill, owner: &Entry) -> Vec<String> {
+    let listing = owner.list();
+    let is_part = |real: &Path| {
+        !real.file_name().is_some_and(is_env_file)
+            && listing.items.iter().any(|item| {
+                matches!(item.kind, Kind::File { .. })
+                    && real.strip_prefix(&listing.root) == Ok(&item.path)
+            })
+    };
+    let folder = skill.folder().canonicalize().unwrap_or_default();
+    let served = listing.items.iter().filter_map(|item| {
+        let path = listing.root.join(&item.path);
+        let name = path.strip_prefix(&folder).ok()?.to_str()?.to_owned();
+        let is_served = match item.kind {
+            Kind::File { .. } => !path.file_name().is_some_and(is_env_file),
+            Kind::Symlink { .. } => path.canonicalize().is_ok_and(|real| is_part(&real)),
+        };
+        is_served.then_some(name)
+    });
+    served.collect()
+}
+
+pub fn read_skill_file(snapshot: &Snapshot, name: &str, path: &str) -> Result<Vec<u8>> {
+    let (skill, owner) = skill(snapshot, name)?;
+    if !skill_files(skill, owner).iter().any(|listed| listed == path) {
+        return Err(Error::new(
+            ErrorCode::NotFound,
+            format!("the skill `{name}` has no file `{}`", shorten(path, 240)),
+        ));
+    }
+    let (file, size) = open_regular(&skill.folder().join(path), Links::Follow)?;
+    if size > FILE_SIZE_LIMIT {
+        return Err(Error::new(
+            ErrorCode::Refused,
+            format!("`{path}` is larger than the limit of 4 MiB"),
+        ));
+    }
+    let mut bytes = Vec::new();
+    file.take(FILE_SIZE_LIMIT).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn missing(kind: &str, name: &str) -> Error {
+    Error::new(
+        ErrorCode::NotFound,
+        format!("there is no active {kind} named `{}`", shorten(name, 120)),
+    )
+}

@@ -1,0 +1,216 @@
+//! Strict JSON with spans, checked against a table of keys.
+
+use std::{collections::HashSet, ops::Range};
+
+use jsonc_parser::{
+    CollectOptions, ParseOptions,
+    ast::{Object, StringLit, Value},
+    common::Ranged,
+};
+
+use super::format::{Field, NameRule, PATH, PATHS_LIMIT, Shape};
+use crate::diagnostic::{Report, closest, shorten};
+
+pub const DEPTH_LIMIT: usize = 64;
+
+const STRICT: ParseOptions = ParseOptions {
+    allow_comments: false,
+    allow_loose_object_property_names: false,
+    allow_trailing_commas: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+/// Parses the report's file, which must hold one object.
+pub fn parse_object<'a>(report: &mut Report<'a>) -> Option<Object<'a>> {
+    let hint = "write one JSON object, with no comments or trailing commas";
+    match jsonc_parser::parse_to_ast(report.text, &CollectOptions::default(), &STRICT)
+        .map(|parsed| parsed.value)
+    {
+        Err(error) => {
+            let range = error.range();
+            report.error(range.start..range.end, format!("invalid JSON: {}", error.kind()), hint);
+        }
+        Ok(None) => report.error(0..0, "invalid JSON: the file is empty", hint),
+        Ok(Some(value)) if !check_structure(report, &value, 1) => {}
+        Ok(Some(Value::Object(object))) => return Some(object),
+        Ok(Some(other)) => report.error(span(&other), "the file must hold a JSON object", hint),
+    }
+    None
+}
+
+pub fn span(node: &impl Ranged) -> Range<usize> {
+    node.start()..node.end()
+}
+
+/// The opening brace, where a missing key is reported.
+pub fn opening(object: &Object) -> Range<usize> {
+    object.start()..object.start() + 1
+}
+
+/// Reports duplicate keys and raw control characters, and returns whether the depth is within bounds.
+fn check_structure(report: &mut Report, value: &Value, depth: usize) -> bool {
+    match value {
+        Value::Object(_) | Value::Array(_) if depth > DEPTH_LIMIT => {
+            let message = format!("JSON is nested deeper than the limit of {DEPTH_LIMIT} levels");
+            report.error(value.start()..value.start() + 1, message, "flatten it");
+            false
+        }
+        Value::Array(array) => {
+            array.elements.iter().all(|item| check_structure(report, item, depth + 1))
+        }
+        Value::Object(object) => {
+            let mut seen = HashSet::new();
+            object.properties.iter().all(|property| {
+                if !seen.insert(property.name.as_str()) {
+                    let message =
+                        format!("duplicate key `{}`", shorten(property.name.as_str(), 60));
+                    report.error(span(&property.name), message, "keep only one");
+                }
+                check_structure(report, &property.value, depth + 1)
+            })
+        }
+        Value::StringLit(text) => {
+            if let Some(offset) = report.text[span(text)].find(|character| character < ' ') {
+                let at = text.start() + offset;
+                let message = "invalid JSON: a string holds a raw line break or control character";
+                report.error(at..at + 1, message, r"write it as an escape, such as `\n` or `\t`");
+            }
+            true
+        }
+        _ => true,
+    }
+}
+
+/// Reports each unknown key, missing key and value of the wrong shape.
+pub fn check_fields(report: &mut Report, object: &Object, fields: &[Field]) {
+    let mut absent: Vec<_> =
+        fields.iter().filter(|field| object.get(field.name).is_none()).collect();
+    for property in &object.properties {
+        let key = property.name.as_str();
+        if let Some(field) = fields.iter().find(|field| field.name == key) {
+            check_shape(report, field, &property.value);
+            continue;
+        }
+        let message = format!("unknown field `{}`", shorten(key, 60));
+        if let Some(meant) = closest(key, absent.iter().map(|field| field.name)) {
+            report.misspelling(span(&property.name), message, meant, format!("\"{meant}\""));
+            // One slip is one error.
+            absent.retain(|field| field.name != meant);
+        } else {
+            report.error(
+                span(&property.name),
+                message,
+                format!("remove it; the fields are {}", list(fields)),
+            );
+        }
+    }
+    for field in absent.iter().filter(|field| field.required) {
+        report.error(
+            opening(object),
+            format!("missing field `{}`", field.name),
+            format!("add it. {}", field.doc),
+        );
+    }
+}
+
+fn list(fields: &[Field]) -> String {
+    let shown = fields.iter().filter(|field| !matches!(field.shape, Shape::Ignored));
+    shown.map(|field| format!("`{}`", field.name)).collect::<Vec<_>>().join(", ")
+}
+
+fn check_shape(report: &mut Report, field: &Field, value: &Value) {
+    let expected = match (&field.shape, value) {
+        (Shape::Ignored, _)
+        | (Shape::Boolean, Value::BooleanLit(_))
+        | (Shape::Parameters, Value::Object(_)) => return,
+        (Shape::One, Value::NumberLit(number)) if number.value.parse() == Ok(1.0) => return,
+        (Shape::Text(limit), Value::StringLit(text))
+            if (1..=*limit).contains(&text.value.trim().chars().count()) =>
+        {
+            return;
+        }
+        (Shape::Url, Value::StringLit(text))
+            if text.value.chars().count() <= 500 && url::Url::parse(&text.value).is_ok() =>
+        {
+            return;
+        }
+        (Shape::Name(rule), Value::StringLit(text)) => {
+            return check_name(report, field.name, rule, text);
+        }
+        (Shape::AnyOf(fields), Value::Object(object)) if !object.properties.is_empty() => {
+            return check_fields(report, object, fields);
+        }
+        (Shape::Paths, Value::Array(paths))
+            if (1..=PATHS_LIMIT).contains(&paths.elements.len()) =>
+        {
+            for path in &paths.elements {
+                match path {
+                    Value::StringLit(text) => check_name(report, "path", &PATH, text),
+                    other => report.error(span(other), "a path must be a string", PATH.advice),
+                }
+            }
+            return;
+        }
+        (Shape::One, _) => "the number 1".to_owned(),
+        (Shape::Boolean, _) => "`true` or `false`".to_owned(),
+        (Shape::Text(limit), _) => format!("a string of 1 to {limit} characters"),
+        (Shape::Url, _) => "a URL of at most 500 characters".to_owned(),
+        (Shape::Name(_), _) => "a string".to_owned(),
+        (Shape::Paths, _) => format!("a list of 1 to {PATHS_LIMIT} paths"),
+        (Shape::AnyOf(fields), _) => format!("an object with at least one of {}", list(fields)),
+        (Shape::Parameters, _) => "a JSON Schema object".to_owned(),
+    };
+    report.error(span(value), format!("`{}` must be {expected}", field.name), field.doc);
+}
+
+fn check_name(report: &mut Report, what: &str, rule: &NameRule, text: &StringLit) {
+    if !(rule.accepts)(&text.value) {
+        report.error(
+            span(text),
+            format!("invalid {what} `{}`", shorten(&text.value, 60)),
+            rule.advice,
+        );
+    }
+}
+
+/// A string field without its surrounding space, or the empty string.
+pub fn trimmed(object: &Object, key: &str) -> String {
+    object.get_string(key).map(|text| text.value.trim().to_owned()).unwrap_or_default()
+}
+
+/// Where a range of a string's value stands in the file, in which it may be escaped.
+pub fn span_within(source: &str, text: &StringLit, range: &Range<usize>) -> Range<usize> {
+    let offset = |end: usize| {
+        let before = text.value.char_indices().take_while(|(index, _)| *index < end);
+        before.fold(text.start() + 1, |at, (_, character)| match source.as_bytes().get(at..) {
+            Some([b'\\', b'u', ..]) => at + 6 * character.len_utf16(),
+            Some([b'\\', ..]) => at + 2,
+            _ => at + character.len_utf8(),
+        })
+    };
+    offset(range.start)..offset(range.end)
+}
+
+/// The span of the deepest value that a JSON Pointer reaches.
+pub fn span_at(mut value: &Value, pointer: &str) -> Range<usize> {
+    for token in pointer.split('/').skip(1) {
+        let next = match value {
+            Value::Object(object) => {
+                object.get(&token.replace("~1", "/").replace("~0", "~")).map(|found| &found.value)
+            }
+            Value::Array(array) => {
+                token.parse().ok().and_then(|index: usize| array.elements.get(index))
+            }
+            _ => None,
+        };
+        let Some(next) = next else { break };
+        value = next;
+    }
+    span(value)
+}

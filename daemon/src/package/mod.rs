@@ -1,0 +1,155 @@
+//! Turns a folder's declared files into a package and its problems. It never runs or writes any.
+
+mod agent;
+pub mod format;
+mod frontmatter;
+pub mod json;
+mod load;
+mod reserved;
+#[cfg(test)]
+mod schemas;
+mod skill;
+#[cfg(test)]
+mod tests;
+mod tool;
+
+use std::{
+    collections::HashMap,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+pub use agent::{Agent, tool_names};
+pub use frontmatter::Document;
+pub use reserved::{BUILT_IN_TOOLS, is_reserved_agent};
+pub use skill::Skill;
+pub use tool::{Compiled, Tool, validator};
+
+use crate::{
+    diagnostic::{Code, Diagnostic, Location},
+    error::{Error, ErrorCode, Result},
+    names::{DeclaredPath, ExtensionId, Version},
+    tree::{Evidence, Listing, Selection},
+};
+
+pub const MANIFEST_FILE: &str = "autohand.extension.json";
+pub const FILE_SIZE_LIMIT: u64 = 256 << 10;
+
+/// As much of a package as could be read. With any error, none of it may be used.
+#[derive(Debug, Default)]
+pub struct Package {
+    /// A real path.
+    pub root: PathBuf,
+    pub id: Option<ExtensionId>,
+    pub version: Option<Version>,
+    pub name: String,
+    pub description: String,
+    pub tools: Vec<Tool>,
+    pub agents: Vec<Agent>,
+    pub skills: Vec<Skill>,
+    pub runtime: Vec<String>,
+    /// The relative paths that a copy must hold.
+    pub declared: Vec<PathBuf>,
+    /// Each declared file, by the code that its errors would have.
+    pub roles: Vec<(Code, DeclaredPath)>,
+    pub errors: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
+    pub evidence: Evidence,
+    /// Changes when the text of a declared file does.
+    pub fingerprint: u64,
+}
+
+/// Where a contribution gets its name.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub file: PathBuf,
+    pub name: Location,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Tool,
+    Agent,
+    Skill,
+}
+
+/// Text that an editor holds for files, by real path, to be read in place of the disk's.
+pub type Unsaved = HashMap<PathBuf, String>;
+
+/// A folder that someone may install: its package, and what a copy would hold.
+#[derive(Debug)]
+pub struct Source {
+    pub package: Arc<Package>,
+    pub listing: Listing,
+}
+
+impl Package {
+    pub fn load(root: &Path) -> Self {
+        load::load(root, &Unsaved::new())
+    }
+
+    pub fn load_unsaved(root: &Path, unsaved: &Unsaved) -> Self {
+        load::load(root, unsaved)
+    }
+
+    /// Every name that it claims.
+    pub fn names(&self) -> impl Iterator<Item = (Kind, &str, &Origin)> {
+        let tools = self.tools.iter().map(|tool| (Kind::Tool, &*tool.name, &tool.origin));
+        let agents = self.agents.iter().map(|agent| (Kind::Agent, &*agent.name, &agent.origin));
+        tools
+            .chain(agents)
+            .chain(self.skills.iter().map(|skill| (Kind::Skill, &*skill.name, &skill.origin)))
+    }
+
+    pub fn list_copy(&self) -> Listing {
+        Listing::of(&self.root, Selection::Copy { declared: &self.declared })
+    }
+
+    /// Its id and version, if it can be installed.
+    pub fn installable(&self) -> Result<(ExtensionId, Version)> {
+        let (Some(id), Some(version), []) = (&self.id, &self.version, &self.errors[..]) else {
+            let name = self
+                .id
+                .as_ref()
+                .map_or_else(|| self.root.display().to_string(), ToString::to_string);
+            let error =
+                Error::new(ErrorCode::InvalidPackage, format!("{name} is not a valid extension"));
+            return Err(error.because(self.errors.clone()));
+        };
+        if !self.runtime.is_empty() {
+            let message = format!(
+                "{id} has runtime entries, which are code for Autohand Code's own process; this program runs none, with or without --trust"
+            );
+            return Err(Error::new(ErrorCode::UnsupportedPackage, message)
+                .hint("remove `contributes.runtime` to use its tools, agents and skills"));
+        }
+        Ok((id.clone(), version.clone()))
+    }
+}
+
+impl Source {
+    /// Reads a folder and walks it. All problems are in the package's errors.
+    pub fn inspect(folder: &Path) -> Self {
+        let mut package =
+            Package::load(&folder.canonicalize().unwrap_or_else(|_| folder.to_owned()));
+        // A folder that is no package at all may be a whole home, which is not worth a walk.
+        let is_package = package.root.join(MANIFEST_FILE).symlink_metadata().is_ok();
+        let listing = if is_package { package.list_copy() } else { Listing::default() };
+        package.errors.extend(listing.errors.iter().cloned());
+        for diagnostic in package.errors.iter_mut().chain(&mut package.warnings) {
+            diagnostic.extension_id = package.id.as_ref().map(ToString::to_string);
+        }
+        Self { package: Arc::new(package), listing }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Tool => "tool",
+            Self::Agent => "agent",
+            Self::Skill => "skill",
+        })
+    }
+}

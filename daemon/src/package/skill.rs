@@ -1,0 +1,59 @@
+//! `SKILL.md` files.
+
+use std::path::Path;
+
+use super::{Origin, frontmatter::Document};
+use crate::{
+    diagnostic::{Report, shorten},
+    names::SkillName,
+};
+
+const DESCRIPTION_LIMIT: usize = 1_024;
+
+#[derive(Debug)]
+pub struct Skill {
+    pub name: SkillName,
+    pub description: String,
+    pub body: String,
+    pub origin: Origin,
+}
+
+impl Skill {
+    /// Reads the report's file.
+    pub fn parse(report: &mut Report) -> Option<Self> {
+        let document = Document::parse(report)?;
+        let [name, description] = ["name", "description"].map(|key| {
+            let (known, text) = (report.errors.len(), document.text(report, key));
+            if text.is_none() && report.errors.len() == known {
+                let hint = format!("add `{key}: …` to the frontmatter, between two `---` lines");
+                report.error(document.span_of(key), format!("the skill has no `{key}`"), hint);
+            }
+            text
+        });
+        if description.as_ref().is_some_and(|text| text.chars().count() > DESCRIPTION_LIMIT) {
+            let message =
+                format!("`description` is longer than the limit of {DESCRIPTION_LIMIT} characters");
+            report.error(document.span_of("description"), message, "move the detail into the body");
+        }
+        let (name, span) = (name?, document.span_of("name"));
+        let Some(name) = SkillName::parse(&name) else {
+            report.error(
+                span,
+                format!("invalid skill name `{}`", shorten(&name, 70)),
+                SkillName::RULE,
+            );
+            return None;
+        };
+        Some(Self {
+            name,
+            description: description?,
+            body: document.body.to_owned(),
+            origin: Origin { file: report.file.to_owned(), name: report.locate(span) },
+        })
+    }
+
+    /// Where its supporting files are.
+    pub fn folder(&self) -> &Path {
+        self.origin.file.parent().unwrap_or(&self.origin.file)
+    }
+}

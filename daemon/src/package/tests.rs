@@ -1,0 +1,133 @@
+//! The rules for each kind of file, as tables.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::diagnostic::{Code, Report};
+
+fn parse<T>(
+    name: &str,
+    text: &str,
+    parser: fn(&mut Report) -> Option<T>,
+) -> Result<T, Vec<Diagnostic>> {
+    let mut report = Report::new(Code::InvalidTool, name.as_ref(), text);
+    parser(&mut report).filter(|_| report.errors.is_empty()).ok_or(report.errors)
+}
+
+fn tool_with(key: &str, value: Value) -> String {
+    let parameters = json!({"type": "object", "properties": {"count": {}}});
+    let mut tool =
+        json!({"name": "t", "description": "d", "parameters": parameters, "handler": "true"});
+    tool[key] = value;
+    tool.to_string()
+}
+
+#[test]
+fn tool_errors_point_at_their_cause() {
+    let deep = (0..70).fold(json!(1), |inner, _| json!([inner]));
+    for (text, message, marked) in [
+        (tool_with("extra", json!(1)), "unknown field `extra`", "\"extra\""),
+        (tool_with("name", json!("Bad")), "invalid name", "\"Bad\""),
+        (tool_with("name", json!("read_file")), "reserved", "\"read_file\""),
+        (tool_with("name", json!("mcp__x")), "reserved", "\"mcp__x\""),
+        (tool_with("description", json!(" ")), "1 to 300", "\" \""),
+        (tool_with("parameters", json!({"type": "array"})), "must be \"object\"", "\"array\""),
+        (
+            tool_with("parameters", json!({"type": "object", "required": 7})),
+            "not a valid JSON Schema",
+            "7",
+        ),
+        (
+            tool_with("parameters", json!({"type": "object", "$ref": "file:///x"})),
+            "not a valid JSON Schema",
+            "{",
+        ),
+        (tool_with("handler", json!("echo \"é\n\" {{cuont}}")), "names no property", "{{cuont}}"),
+        (tool_with("handler", json!("ls; sudo ls")), "dangerous", "sudo ls"),
+        (tool_with("source", deep), "deeper", "["),
+        (
+            tool_with("source", json!(1)).replace("\"source\"", "\"name\""),
+            "duplicate key",
+            "\"name\"",
+        ),
+        (tool_with("source", json!(1)).replace("1}", "1,}"), "invalid JSON", ","),
+        ("// note\n{}".to_owned(), "invalid JSON", "/"),
+        ("[".repeat(100_000), "invalid JSON", ""),
+    ] {
+        let error = parse("t.json", &text, Tool::parse).unwrap_err().remove(0);
+        let location = error.location.unwrap();
+        assert!(error.message.contains(message), "{text}: {}", error.message);
+        assert!(
+            location.excerpt[location.highlight.clone()].starts_with(marked),
+            "{text}: {location:?}"
+        );
+    }
+}
+
+#[test]
+fn an_agent_restriction_never_becomes_all_tools() {
+    let bomb: String =
+        (1..9).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
+    for (frontmatter, expected) in [
+        ("description: d", Some("*")),
+        ("tools: a, b", Some("a b")),
+        ("tools: [a, 'b']", Some("a b")),
+        ("tools:\n  # why\n  - a\n  - b", Some("a b")),
+        ("tools: []", Some("")),
+        ("tools:", Some("")),
+        ("tools: *", Some("*")),
+        ("tools:a,b", Some("a b")),
+        ("description: use: this\ntools: a, b", Some("a b")),
+        ("description: use: this\ntools: [a,\n  b]", Some("a b")),
+        ("description: use: this\ntools:\n- a\n- b\nmodel: m", Some("a b")),
+        ("tools:\n\t- a\n\t- b", Some("a b")),
+        ("tools: [a, b", None),
+        ("tools: 'a, b", None),
+        ("tools: {a: true}", None),
+        ("tools: [a, [b]]", None),
+        ("tools: a\ntools: b", None),
+        ("description: d\n  tools: a", None),
+        ("description: d\ntools a", None),
+        (&format!("a0: &a0 x\n{bomb}"), None),
+        (&format!("x: {}{}", "[".repeat(70), "]".repeat(70)), None),
+        (&format!("x: {}", "[".repeat(50_000)), None),
+    ] {
+        for before in ["", "\n "] {
+            let agent =
+                parse("a.md", &format!("{before}--- \n{frontmatter}\n---\nPrompt"), Agent::parse);
+            assert_eq!(
+                agent.ok().map(|agent| agent.tools.join(" ")).as_deref(),
+                expected,
+                "{:.80}",
+                frontmatter
+            );
+        }
+    }
+    assert!(parse("a.md", "---\ntools: a\nPrompt", Agent::parse).is_err());
+}
+
+#[test]
+fn agent_descriptions() {
+    for (name, text, expected) in [
+        ("a.md", "# First line\nMore", "First line"),
+        ("a.md", "---\ndescription: >\n  One\n  two\n---\nP", "One two"),
+        ("a.md", "---\ndescription: Use when: asked # now\n---\nP", "Use when: asked # now"),
+        ("a.json", r#"{"description": "D", "systemPrompt": "P", "tools": [], "other": 1}"#, "D"),
+    ] {
+        assert_eq!(parse(name, text, Agent::parse).unwrap().description, expected);
+    }
+}
+
+#[test]
+fn skills_need_a_name_and_a_description() {
+    let long = format!("name: a\ndescription: {}", "é".repeat(1_025));
+    for (frontmatter, errors) in [
+        ("name: a\ndescription: d\nother: [1]", 0),
+        ("x: 1", 2),
+        ("name: A\ndescription: d", 1),
+        (&long, 1),
+    ] {
+        let skill = parse("SKILL.md", &format!("---\n{frontmatter}\n---\nBody"), Skill::parse);
+        assert_eq!(skill.err().map_or(0, |errors| errors.len()), errors, "{frontmatter}");
+    }
+}

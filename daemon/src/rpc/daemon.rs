@@ -1,0 +1,29 @@
+//! The `Daemon` service.
+
+use autohand_proto::{self as api, daemon_server::Daemon};
+use autohand_shared::VERSION;
+use tonic::{Request, Response};
+
+use super::{Reply, Services, convert};
+
+#[tonic::async_trait]
+impl Daemon for Services {
+    async fn status(&self, _: Request<api::StatusRequest>) -> Reply<api::StatusResponse> {
+        Ok(Response::new(api::StatusResponse {
+            running: true,
+            pid: Some(std::process::id()),
+            socket: convert::path(&self.folder.socket()),
+            version: Some(VERSION.to_owned()),
+        }))
+    }
+
+    async fn stop(&self, request: Request<api::StopRequest>) -> Reply<api::StopResponse> {
+        let stopping = if request.into_inner().unless_busy {
+            self.lifecycle.stop_unless_working("another build is taking over")
+        } else {
+            self.lifecycle.stop("a client asked");
+            true
+        };
+        Ok(Response::new(api::StopResponse { stopping }))
+    }
+}

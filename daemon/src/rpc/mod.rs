@@ -1,0 +1,174 @@
+//! The gRPC edge. Generated types stop here.
+
+mod authoring;
+mod conversation;
+mod convert;
+mod daemon;
+mod library;
+mod registry;
+mod reports;
+mod sessions;
+mod tools;
+
+use std::{path::PathBuf, pin::Pin, sync::Arc};
+
+use autohand_proto::{self as api, BUILD_HEADER, MESSAGE_LIMIT};
+use autohand_shared::{Home, RunFolder};
+use tokio_stream::Stream;
+use tonic::{Request, Response, Status, service::Routes};
+
+use crate::{
+    approval::Console,
+    caller::Caller,
+    error::{Error, ErrorCode, Result, blocking},
+    lifecycle::{Lifecycle, Pass, Use},
+    registry::{Registry, watch::Watches},
+    session::Sessions,
+    store::Store,
+    tools::{Gate, Permissions},
+};
+
+type Reply<T> = Result<Response<T>, Status>;
+type Events<T> = Pin<Box<dyn Stream<Item = Result<T, Status>> + Send>>;
+
+/// All that the daemon holds. It implements every service.
+#[derive(Clone)]
+pub struct Services {
+    pub lifecycle: Arc<Lifecycle>,
+    pub registry: Arc<Registry>,
+    permissions: Arc<Permissions>,
+    sessions: Arc<Sessions>,
+    watches: Arc<Watches>,
+    folder: Arc<RunFolder>,
+    build: Arc<str>,
+}
+
+/// One call, with the caller's world resolved.
+struct Operation {
+    services: Services,
+    caller: Arc<Caller>,
+    console: Console,
+}
+
+impl Services {
+    pub fn new(home: &Home, folder: &RunFolder, build: String) -> Self {
+        let registry = Arc::new(Registry::new(home.path()));
+        Self {
+            lifecycle: Lifecycle::new(),
+            permissions: Arc::new(Permissions::new(home.path())),
+            sessions: Arc::default(),
+            watches: Arc::new(Watches::new(registry.clone())),
+            registry,
+            folder: Arc::new(folder.clone()),
+            build: build.into(),
+        }
+    }
+
+    pub fn routes(self) -> Result<Routes, tonic_reflection::server::Error> {
+        let reflection = || {
+            tonic_reflection::server::Builder::configure()
+                .register_encoded_file_descriptor_set(api::DESCRIPTOR)
+                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+        };
+        let (health, health_service) = tonic_health::server::health_reporter();
+        let mut routes = Routes::new(health_service)
+            .add_service(reflection().build_v1()?)
+            .add_service(reflection().build_v1alpha()?);
+        let mut names = Vec::new();
+        macro_rules! serve {
+            ($($module:ident::$server:ident),*) => {$(
+                routes = routes.add_service(api::$module::$server::new(self.clone()).max_decoding_message_size(MESSAGE_LIMIT));
+                names.push(api::$module::SERVICE_NAME);
+            )*};
+        }
+        serve!(
+            authoring_server::AuthoringServer,
+            library_server::LibraryServer,
+            sessions_server::SessionsServer,
+            daemon_server::DaemonServer,
+            permissions_server::PermissionsServer,
+            registry_server::RegistryServer,
+            tools_server::ToolsServer
+        );
+        tokio::spawn(async move {
+            for name in names {
+                health.set_service_status(name, tonic_health::ServingStatus::Serving).await;
+            }
+        });
+        Ok(routes)
+    }
+
+    /// Lets a call in. A refusal here comes before any effect, so the client may safely try again.
+    fn admit<T>(&self, request: Request<T>, purpose: Use) -> Result<(Pass, T), Status> {
+        if request.metadata().get(BUILD_HEADER).is_some_and(|build| build != &*self.build) {
+            return Err(Error::new(
+                ErrorCode::OtherBuild,
+                "the daemon is another build of autohand",
+            )
+            .into());
+        }
+        let pass = self
+            .lifecycle
+            .enter(purpose)
+            .ok_or_else(|| Error::new(ErrorCode::Stopping, "the daemon is stopping"))?;
+        Ok((pass, request.into_inner()))
+    }
+
+    /// Answers a call that only works on files, in one trip to the blocking pool.
+    async fn answer<T: Send + 'static>(
+        &self,
+        pass: Pass,
+        context: Option<api::Context>,
+        work: impl FnOnce(Operation) -> Result<T> + Send + 'static,
+    ) -> Reply<T> {
+        let services = self.clone();
+        let answered = blocking(move || {
+            let _pass = pass;
+            work(Operation {
+                services,
+                caller: Arc::new(convert::caller(context)?),
+                console: Console::unattended(),
+            })
+        });
+        Ok(Response::new(answered.await?))
+    }
+
+    async fn operation(
+        &self,
+        context: Option<api::Context>,
+        console: Console,
+    ) -> Result<Operation> {
+        let caller = Arc::new(blocking(move || convert::caller(context)).await?);
+        Ok(Operation { services: self.clone(), caller, console })
+    }
+}
+
+impl Operation {
+    fn snapshot(&self) -> Arc<crate::registry::Snapshot> {
+        self.services.registry.snapshot(&self.caller.workspace)
+    }
+
+    fn scratch(&self) -> PathBuf {
+        self.services.folder.path().join("scratch")
+    }
+
+    fn store(&self) -> Store {
+        Store {
+            registry: self.services.registry.clone(),
+            caller: self.caller.clone(),
+            console: self.console.clone(),
+            scratch: self.scratch(),
+        }
+    }
+
+    fn gate(&self) -> Gate {
+        Gate {
+            permissions: self.services.permissions.clone(),
+            registry: self.services.registry.clone(),
+            caller: self.caller.clone(),
+            console: self.console.clone(),
+            session: Gate::new_session(),
+            agent: None,
+        }
+    }
+}

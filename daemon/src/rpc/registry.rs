@@ -1,0 +1,218 @@
+//! The `Registry` service.
+
+use autohand_proto::{self as api, registry_server::Registry};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Streaming};
+
+use super::{
+    Events, Reply, Services,
+    convert::{self, diagnostics, wire_scope},
+    reports,
+};
+use crate::{
+    approval::Console,
+    doctor,
+    error::{Error, ErrorCode},
+    lifecycle::Use,
+    names::Scope,
+    package::Source,
+    registry::watch::Seen,
+    store::{Drift, Install, Switch, Sync, Update},
+};
+
+#[tonic::async_trait]
+impl Registry for Services {
+    type WatchStream = Events<api::ListResponse>;
+    type InstallStream = Events<api::InstallEvent>;
+    type RemoveStream = Events<api::RemoveEvent>;
+    type SyncStream = Events<api::SyncEvent>;
+    type UpdateStream = Events<api::UpdateEvent>;
+
+    async fn validate(
+        &self,
+        request: Request<api::ValidateRequest>,
+    ) -> Reply<api::ValidateResponse> {
+        let (pass, api::ValidateRequest { context, path }) = self.admit(request, Use::Read)?;
+        self.answer(pass, context, move |call| {
+            Ok(reports::verdict(&Source::inspect(&call.caller.cwd.join(path)).package))
+        })
+        .await
+    }
+
+    async fn list(&self, request: Request<api::ListRequest>) -> Reply<api::ListResponse> {
+        let (pass, request) = self.admit(request, Use::Read)?;
+        let scope = convert::scope(request.scope());
+        self.answer(pass, request.context, move |call| Ok(reports::list(&call.snapshot(), scope)))
+            .await
+    }
+
+    async fn show(&self, request: Request<api::ShowRequest>) -> Reply<api::ShowResponse> {
+        let (pass, request) = self.admit(request, Use::Read)?;
+        let scope = convert::scope(request.scope());
+        self.answer(pass, request.context, move |call| {
+            let (entry, digest) =
+                call.services.registry.with_digest(&call.caller.workspace, &request.id, scope)?;
+            Ok(api::ShowResponse {
+                extension: Some(reports::extension(&entry)),
+                digest: digest.map(|digest| digest.to_string()),
+                diagnostics: diagnostics(entry.errors()),
+                contributions: Some(reports::contributions(&entry.package)),
+            })
+        })
+        .await
+    }
+
+    async fn doctor(&self, request: Request<api::DoctorRequest>) -> Reply<api::DoctorResponse> {
+        let (_pass, request) = self.admit(request, Use::Read)?;
+        let checkup =
+            doctor::examine(&self.operation(request.context, Console::unattended()).await?.gate())
+                .await?;
+        Ok(Response::new(api::DoctorResponse {
+            healthy: checkup.errors.is_empty(),
+            extensions: checkup.snapshot.entries.iter().filter(|entry| entry.is_in_effect()).count()
+                as u32,
+            diagnostics: diagnostics(&checkup.errors),
+            warnings: diagnostics(&checkup.warnings),
+        }))
+    }
+
+    async fn snapshot(
+        &self,
+        request: Request<api::SnapshotRequest>,
+    ) -> Reply<api::SnapshotResponse> {
+        self.describe_session(request).await
+    }
+
+    async fn watch(&self, request: Request<api::ListRequest>) -> Reply<Self::WatchStream> {
+        let (pass, request) = self.admit(request, Use::Read)?;
+        let scope = convert::scope(request.scope());
+        let workspace =
+            self.operation(request.context, Console::unattended()).await?.caller.workspace.clone();
+        let (mut subscription, lifecycle) =
+            (self.watches.subscribe(workspace), self.lifecycle.clone());
+        let (outbound, events) = mpsc::channel(1);
+        tokio::spawn(async move {
+            let _pass = pass;
+            let publish = async {
+                let mut sent: Option<Seen> = None;
+                // Waiting for room before taking a snapshot is what gives a slow reader the latest.
+                while let Ok(room) = outbound.reserve().await {
+                    let snapshot = subscription.next().await?;
+                    let seen = Seen::of(&snapshot, scope);
+                    if sent.as_ref() != Some(&seen) {
+                        let changed =
+                            sent.map(|sent| seen.changed_since(&sent)).unwrap_or_default();
+                        room.send(Ok(api::ListResponse {
+                            changed,
+                            ..reports::list(&snapshot, scope)
+                        }));
+                        sent = Some(seen);
+                    }
+                }
+                Ok::<_, Error>(())
+            };
+            let ending = tokio::select! {
+                published = publish => published,
+                () = outbound.closed() => Ok(()),
+                () = lifecycle.stopping() => Err(Error::new(ErrorCode::Stopping, "the daemon is stopping")),
+            };
+            if let Err(error) = ending {
+                let _ = outbound.send(Err(error.into())).await;
+            }
+        });
+        Ok(Response::new(Box::pin(ReceiverStream::new(events))))
+    }
+
+    async fn install(
+        &self,
+        request: Request<Streaming<api::InstallInput>>,
+    ) -> Reply<Self::InstallStream> {
+        self.converse(request, |call, request| async move {
+            let scope = convert::scope(request.scope()).unwrap_or(Scope::User);
+            let api::InstallRequest { source, rev, subdir, link, replace, dry_run, .. } = request;
+            let installed = call
+                .store()
+                .install(Install { source, rev, subdir, scope, link, replace, dry_run })
+                .await?;
+            Ok(reports::installed(installed, link, dry_run))
+        })
+        .await
+    }
+
+    async fn enable(&self, request: Request<api::StateRequest>) -> Reply<api::StateResponse> {
+        self.switch(request, Switch::Enable).await
+    }
+
+    async fn disable(&self, request: Request<api::StateRequest>) -> Reply<api::StateResponse> {
+        self.switch(request, Switch::Disable).await
+    }
+
+    async fn remove(
+        &self,
+        request: Request<Streaming<api::RemoveInput>>,
+    ) -> Reply<Self::RemoveStream> {
+        self.converse(request, |call, request| async move {
+            let removed =
+                call.store().remove(request.id.clone(), convert::scope(request.scope())).await?;
+            Ok(api::RemoveResult {
+                id: request.id,
+                scope: wire_scope(removed.scope),
+                remains_in: wire_scope(removed.remains_in),
+            })
+        })
+        .await
+    }
+
+    async fn sync(&self, request: Request<Streaming<api::SyncInput>>) -> Reply<Self::SyncStream> {
+        self.converse(request, |call, request| async move {
+            let scope = convert::scope(request.scope()).unwrap_or(Scope::Project);
+            let (locked, drift) = call
+                .store()
+                .sync(Sync { scope, check: request.check, replace: request.replace })
+                .await?;
+            let convert =
+                |one: &Drift| api::Drift { id: one.id.clone(), kind: one.kind().to_owned() };
+            Ok(api::SyncResult {
+                in_sync: drift.is_empty() || !request.check,
+                locked: locked as u32,
+                drift: drift.iter().map(convert).collect(),
+            })
+        })
+        .await
+    }
+
+    async fn update(
+        &self,
+        request: Request<Streaming<api::UpdateInput>>,
+    ) -> Reply<Self::UpdateStream> {
+        self.converse(request, |call, request| async move {
+            let scope = convert::scope(request.scope());
+            let api::UpdateRequest { id, rev, dry_run, replace, .. } = request;
+            let updates = call.store().update(Update { id, scope, rev, dry_run, replace }).await?;
+            Ok(api::UpdateResult { updates: updates.into_iter().map(reports::updated).collect() })
+        })
+        .await
+    }
+}
+
+impl Services {
+    async fn switch(
+        &self,
+        request: Request<api::StateRequest>,
+        switch: Switch,
+    ) -> Reply<api::StateResponse> {
+        let (pass, request) = self.admit(request, Use::Work)?;
+        let scope = convert::scope(request.scope());
+        self.answer(pass, request.context, move |call| {
+            Ok(api::StateResponse {
+                extension: Some(reports::extension(&call.store().switch(
+                    &request.id,
+                    scope,
+                    switch,
+                )?)),
+            })
+        })
+        .await
+    }
+}

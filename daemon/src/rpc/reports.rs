@@ -1,0 +1,159 @@
+//! Packages and their changes, as the messages of `registry.proto`.
+
+use autohand_proto as api;
+
+use super::convert::{diagnostics, path, wire_scope};
+use crate::{
+    names::Scope,
+    package::{Kind, Package, Tool},
+    registry::{Entry, Snapshot, Status},
+    store::{Change, Installed, Outcome, Updated},
+};
+
+pub fn list(snapshot: &Snapshot, scope: Option<Scope>) -> api::ListResponse {
+    let select = |in_effect| {
+        snapshot
+            .entries_in(scope)
+            .filter(|entry| entry.is_in_effect() == in_effect)
+            .map(extension)
+            .collect()
+    };
+    api::ListResponse {
+        extensions: select(true),
+        inactive: select(false),
+        diagnostics: diagnostics(snapshot.errors(scope)),
+        changed: Vec::new(),
+    }
+}
+
+pub fn extension(entry: &Entry) -> api::Extension {
+    let package = &entry.package;
+    let active =
+        |kind| if entry.status == Status::Active { names(package, kind) } else { Vec::new() };
+    api::Extension {
+        id: entry.id.clone(),
+        name: package.name.clone(),
+        version: package.version.as_deref().unwrap_or_default().to_owned(),
+        description: package.description.clone(),
+        scope: wire_scope(entry.scope),
+        disabled: entry.state.disabled,
+        linked: entry.linked,
+        trusted: entry.state.trusted,
+        root: path(&package.root),
+        tools: active(Kind::Tool),
+        agents: active(Kind::Agent),
+        skills: active(Kind::Skill),
+        runtime: Vec::new(),
+        status: status(entry.status),
+    }
+}
+
+pub fn verdict(package: &Package) -> api::ValidateResponse {
+    api::ValidateResponse {
+        valid: package.errors.is_empty(),
+        id: package.id.as_deref().map(str::to_owned),
+        version: package.version.as_deref().map(str::to_owned),
+        tools: names(package, Kind::Tool),
+        agents: names(package, Kind::Agent),
+        skills: names(package, Kind::Skill),
+        runtime: package.runtime.clone(),
+        diagnostics: diagnostics(&package.errors),
+        warnings: diagnostics(&package.warnings),
+        contributions: Some(contributions(package)),
+    }
+}
+
+pub fn contributions(package: &Package) -> api::Contributions {
+    let agents = package.agents.iter().map(|agent| api::Agent {
+        name: agent.name.clone(),
+        description: agent.description.clone(),
+        tools: agent.tools.clone(),
+        model: agent.model.clone(),
+    });
+    let skills = package.skills.iter().map(|skill| api::Skill {
+        name: skill.name.to_string(),
+        description: skill.description.clone(),
+    });
+    api::Contributions {
+        tools: package.tools.iter().map(tool).collect(),
+        agents: agents.collect(),
+        skills: skills.collect(),
+    }
+}
+
+pub fn tool(tool: &Tool) -> api::Tool {
+    api::Tool {
+        name: tool.name.to_string(),
+        description: tool.description.clone(),
+        parameters_json: tool.parameters.clone(),
+        handler: tool.handler.clone(),
+    }
+}
+
+pub fn installed(installed: Installed, linked: bool, dry_run: bool) -> api::InstallResult {
+    let (package, listing) = (&installed.source.package, &installed.source.listing);
+    let outcome = match installed.outcome {
+        Outcome::Installed => api::InstallOutcome::Installed,
+        Outcome::Replaced => api::InstallOutcome::Replaced,
+        Outcome::Unchanged => api::InstallOutcome::Unchanged,
+    };
+    api::InstallResult {
+        outcome: outcome.into(),
+        id: package.id.as_deref().unwrap_or_default().to_owned(),
+        version: package.version.as_deref().unwrap_or_default().to_owned(),
+        scope: wire_scope(installed.scope),
+        linked,
+        status: status(installed.status),
+        dry_run,
+        left_out: listing.left_out.iter().filter(|_| !linked).map(|left| path(left)).collect(),
+        warnings: diagnostics(&package.warnings),
+        commit: installed.commit,
+        changes: changes(installed.changes),
+    }
+}
+
+pub fn updated(Updated { id, scope, result }: Updated) -> api::PackageUpdate {
+    let update = api::PackageUpdate { id, scope: wire_scope(scope), ..Default::default() };
+    match result {
+        Ok(done) => api::PackageUpdate {
+            outcome: done.outcome.into(),
+            version: done.version,
+            commit: done.commit,
+            changes: changes(done.changes),
+            ..update
+        },
+        Err(error) => {
+            api::PackageUpdate { outcome: "failed".into(), error: Some(error.into()), ..update }
+        }
+    }
+}
+
+fn changes(changes: Vec<Change>) -> Vec<api::Change> {
+    let convert = |Change { kind, subject, name, diff }| api::Change {
+        kind: kind.into(),
+        subject: subject.into(),
+        name,
+        diff,
+    };
+    changes.into_iter().map(convert).collect()
+}
+
+fn names(package: &Package, wanted: Kind) -> Vec<String> {
+    package
+        .names()
+        .filter(|(kind, ..)| *kind == wanted)
+        .map(|(_, name, _)| name.to_owned())
+        .collect()
+}
+
+fn status(status: Status) -> i32 {
+    match status {
+        Status::Active => api::Status::Active,
+        Status::Disabled => api::Status::Disabled,
+        Status::Shadowed => api::Status::Shadowed,
+        Status::Conflicted => api::Status::Conflicted,
+        Status::Invalid => api::Status::Invalid,
+        Status::Unsupported => api::Status::Unsupported,
+    }
+    .into()
+}

@@ -1,0 +1,160 @@
+//! The `Tools` and `Permissions` services.
+
+use std::time::Duration;
+
+use autohand_proto::{self as api, permissions_server::Permissions, tools_server::Tools};
+use tonic::{Request, Response, Streaming};
+
+use super::{
+    Events, Reply, Services,
+    convert::{self, wire_scope},
+    reports,
+};
+use crate::{
+    error::{Error, ErrorCode, Result, blocking},
+    lifecycle::Use,
+    registry::ActiveTool,
+    tools::{DEFAULT_TIME_LIMIT, Gate, Grant, LogEntry, Ran, Run, parse_arguments, usage},
+};
+
+#[tonic::async_trait]
+impl Tools for Services {
+    type RunStream = Events<api::RunEvent>;
+
+    async fn list(&self, request: Request<api::ListToolsRequest>) -> Reply<api::ListToolsResponse> {
+        let (pass, request) = self.admit(request, Use::Read)?;
+        let convert = |tool: &ActiveTool| api::ActiveTool {
+            tool: Some(reports::tool(tool)),
+            extension_id: tool.owner.id.clone(),
+            scope: wire_scope(tool.owner.scope),
+            usage: usage(&tool.name, &tool.schema()),
+        };
+        self.answer(pass, request.context, move |call| {
+            Ok(api::ListToolsResponse {
+                tools: call.snapshot().tools().into_iter().map(convert).collect(),
+            })
+        })
+        .await
+    }
+
+    async fn run(&self, request: Request<Streaming<api::RunInput>>) -> Reply<Self::RunStream> {
+        self.converse(request, |call, request| async move {
+            let api::RunRequest {
+                name,
+                arguments,
+                pairs,
+                timeout_seconds,
+                dry_run,
+                capture,
+                session,
+                ..
+            } = request;
+            let gate =
+                if session.is_empty() { call.gate() } else { Gate { session, ..call.gate() } };
+            let run = Run {
+                name,
+                input: parse_arguments(&arguments)?,
+                pairs,
+                time_limit: time_limit(timeout_seconds)?,
+                dry_run,
+                capture,
+            };
+            Ok(gate.run(run).await?.into())
+        })
+        .await
+    }
+}
+
+#[tonic::async_trait]
+impl Permissions for Services {
+    type AllowStream = Events<api::AllowEvent>;
+
+    async fn list(
+        &self,
+        request: Request<api::ListGrantsRequest>,
+    ) -> Reply<api::ListGrantsResponse> {
+        let (pass, request) = self.admit(request, Use::Read)?;
+        self.answer(pass, request.context, |call| {
+            let grants = call
+                .gate()
+                .list_grants()?
+                .into_iter()
+                .map(|(one, in_effect)| grant(one, in_effect));
+            Ok(api::ListGrantsResponse { grants: grants.collect() })
+        })
+        .await
+    }
+
+    async fn allow(
+        &self,
+        request: Request<Streaming<api::AllowInput>>,
+    ) -> Reply<Self::AllowStream> {
+        self.converse(request, |call, request| async move {
+            Ok(grant(call.gate().allow(request.tool).await?, true))
+        })
+        .await
+    }
+
+    async fn revoke(&self, request: Request<api::RevokeRequest>) -> Reply<api::RevokeResponse> {
+        let ((_pass, api::RevokeRequest { tool }), permissions) =
+            (self.admit(request, Use::Work)?, self.permissions.clone());
+        let revoked = blocking(move || {
+            Ok(api::RevokeResponse { revoked: permissions.revoke(&tool)? as u32, tool })
+        });
+        Ok(Response::new(revoked.await?))
+    }
+
+    async fn log(&self, request: Request<api::LogRequest>) -> Reply<api::LogResponse> {
+        let ((_pass, request), permissions) =
+            (self.admit(request, Use::Read)?, self.permissions.clone());
+        let limit = if request.limit == 0 { usize::MAX } else { request.limit as usize };
+        let convert = |LogEntry {
+                           time,
+                           event,
+                           tool,
+                           extension_id,
+                           workspace,
+                           command,
+                           reason,
+                           exit_code,
+                       }| {
+            api::LogEntry { time, event, tool, extension_id, workspace, command, reason, exit_code }
+        };
+        let entries = blocking(move || permissions.log(limit)).await?;
+        Ok(Response::new(api::LogResponse { entries: entries.into_iter().map(convert).collect() }))
+    }
+}
+
+fn time_limit(seconds: Option<f64>) -> Result<Duration> {
+    let Some(seconds) = seconds else { return Ok(DEFAULT_TIME_LIMIT) };
+    let limit = Duration::try_from_secs_f64(seconds).ok().filter(|limit| !limit.is_zero());
+    limit.ok_or_else(|| {
+        Error::new(ErrorCode::Usage, "the timeout must be a positive number of seconds")
+    })
+}
+
+fn grant(Grant { tool, extension_id, workspace, digest }: Grant, in_effect: bool) -> api::Grant {
+    api::Grant {
+        tool,
+        extension_id,
+        digest: digest.to_string(),
+        workspace: workspace.as_deref().map(convert::path),
+        in_effect,
+    }
+}
+
+impl From<Ran> for api::RunResult {
+    fn from(Ran { command, finished, .. }: Ran) -> Self {
+        let exit_code = finished.as_ref().map(|finished| finished.exit_code);
+        let finished = finished.unwrap_or_default();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            command,
+            exit_code,
+            stdout: text(&finished.stdout),
+            stderr: text(&finished.stderr),
+            truncated: finished.truncated,
+            timed_out: finished.timed_out,
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! `git_status`. It needs no approval, so it must run nothing that a repository's own settings name.
+
+use std::time::Duration;
+
+use crate::{
+    caller::Caller,
+    error::{Error, ErrorCode, Result},
+    process::{self, Output},
+};
+
+pub async fn status(caller: &Caller) -> Result<String> {
+    let run = |arguments: &[&str], blanked: &[&str]| {
+        let mut command = process::program(caller, "git");
+        command
+            .args([
+                "--no-optional-locks",
+                "-c",
+                "core.fsmonitor=false",
+                "-c",
+                "core.hooksPath=/dev/null",
+            ])
+            .args(arguments);
+        command
+            .env("GIT_NO_LAZY_FETCH", "1")
+            .env("GIT_ALLOW_PROTOCOL", "")
+            .env("GIT_CONFIG_COUNT", blanked.len().to_string());
+        for (index, key) in blanked.iter().enumerate() {
+            command
+                .env(format!("GIT_CONFIG_KEY_{index}"), key)
+                .env(format!("GIT_CONFIG_VALUE_{index}"), "");
+        }
+        process::run(command, None, Duration::from_secs(30), Output::Capture)
+    };
+    let filters =
+        run(&["config", "--show-scope", "--name-only", "--get-regexp", r"^filter\."], &[])
+            .await?
+            .stdout;
+    let filters = String::from_utf8(filters)
+        .map_err(|_| Error::new(ErrorCode::Refused, "a git filter's name is not UTF-8"))?;
+    let own = filters
+        .lines()
+        .filter_map(|line| line.split_once('\t'))
+        .filter(|(scope, _)| matches!(*scope, "local" | "worktree"));
+    let status = run(
+        &["status", "--short", "--branch", "--ignore-submodules=dirty"],
+        &own.map(|(_, key)| key).collect::<Vec<_>>(),
+    )
+    .await?;
+    if status.exit_code != 0 {
+        return Err(Error::new(
+            ErrorCode::Io,
+            format!("git status failed: {}", String::from_utf8_lossy(&status.stderr).trim()),
+        ));
+    }
+    Ok(String::from_utf8_lossy(&status.stdout).into_owned())
+}

@@ -1,0 +1,390 @@
+//! The model loop: ask, run the calls, and ask again, for the session and for its sub-agents.
+
+use std::sync::Mutex;
+
+use autohand_shared::{MODEL_TEXT_LIMIT, bounded};
+use futures_util::future::BoxFuture;
+use genai::chat::{
+    ChatMessage, ChatRequest, ContentPart, StopReason, StreamEnd, Tool, ToolCall, ToolResponse,
+};
+use serde_json::{Value, json};
+
+use super::{
+    Session, announce,
+    builtin::Outcome,
+    instructions,
+    model::{Cause, Model, Text},
+    provider::Provider,
+    toolbox::{Offer, Offered},
+};
+use crate::{
+    approval::{Activity, CallReport, Console},
+    config::HookEvent,
+    diagnostic::shorten,
+    error::{Error, ErrorCode, Result},
+    lock,
+    package::{Agent, validator},
+    registry::{Status, watch::Seen},
+    tools::{Gate, add_pairs, parse_arguments},
+};
+
+/// For a whole turn, its sub-agents included.
+const STEP_LIMIT: usize = 50;
+const DEPTH_LIMIT: usize = 3;
+
+pub struct Conversation {
+    messages: Vec<ChatMessage>,
+    /// What `session-start` hooks added.
+    context: String,
+}
+
+#[derive(Default)]
+pub struct TurnResult {
+    pub answer: String,
+    pub calls: Vec<CallReport>,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    steps: usize,
+}
+
+/// What all the steps of one turn share.
+pub struct Turn<'a> {
+    session: &'a Session,
+    /// A tool that the user runs by hand needs none, unless it delegates.
+    model: Result<Model>,
+    result: Mutex<TurnResult>,
+}
+
+/// Whoever is calling tools: the session itself, or a sub-agent.
+pub struct Speaker<'a> {
+    pub turn: &'a Turn<'a>,
+    pub gate: Gate,
+    agent: Option<&'a Agent>,
+    depth: usize,
+}
+
+impl Conversation {
+    pub fn new(context: Vec<String>) -> Self {
+        Self {
+            messages: Vec::new(),
+            context: context.iter().map(|added| format!("\n{added}\n")).collect(),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.messages.clear();
+    }
+}
+
+impl Session {
+    /// Whenever this fails or is dropped, the conversation is left fit for the next prompt.
+    pub async fn prompt(
+        &self,
+        console: Console,
+        prompt: &str,
+        attachment: &str,
+    ) -> Result<TurnResult> {
+        let gate = self.gate(console);
+        let mut conversation = self.conversation.lock().await;
+        let Conversation { messages, context } = &mut *conversation;
+        let turn = self.begin(&gate).await;
+        turn.model()?;
+        let (added, objection) =
+            announce(&gate, HookEvent::PrePrompt, json!({"instruction": prompt, "prompt": prompt}))
+                .await?;
+        if let Some(reason) = objection {
+            return Err(Error::new(
+                ErrorCode::Refused,
+                format!("a hook blocked the prompt: {reason}"),
+            ));
+        }
+        let mut extra = context.clone();
+        match gate.blocking(|gate| Ok(instructions::agents_file(gate))).await? {
+            Ok(text) => extra.push_str(&text),
+            Err(reason) => gate.console.notice(format!("AGENTS.md is not used: {reason}")).await,
+        }
+        if prompt.contains('$') {
+            extra.push_str(&instructions::named_skills(prompt, &self.toolbox.offer(None).await?));
+        }
+        let parts = [prompt, attachment].into_iter().chain(added.iter().map(String::as_str));
+        messages.push(ChatMessage::user(
+            parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"),
+        ));
+
+        let answer = Speaker { turn: &turn, gate: gate.clone(), agent: None, depth: 0 }
+            .converse(messages, &extra)
+            .await?;
+        announce(&gate, HookEvent::Stop, json!({})).await?;
+        Ok(turn.finish(answer))
+    }
+
+    /// Runs one tool for the user. The model is not told.
+    pub async fn run_tool(
+        &self,
+        console: Console,
+        name: &str,
+        pairs: &[String],
+    ) -> Result<TurnResult> {
+        let gate = self.gate(console);
+        let turn = self.begin(&gate).await;
+        let speaker = Speaker { turn: &turn, gate, agent: None, depth: 0 };
+        let offer = speaker.look().await?;
+        let tool = speaker.find(&offer, name)?;
+        let (validator, mut input) = (
+            validator(&tool.schema())
+                .map_err(|error| Error::new(ErrorCode::Provider, error.to_string()))?,
+            json!({}),
+        );
+        add_pairs(&validator, &mut input, pairs)?;
+        let report = CallReport {
+            name: name.to_owned(),
+            arguments: input.to_string(),
+            agent: None,
+            outcome: None,
+        };
+        let outcome = speaker.call(&offer, tool, input).await?;
+        lock(&turn.result).calls.push(outcome.report(report));
+        Ok(turn.finish(outcome.text))
+    }
+
+    /// The configuration is read for each turn, so that mending it needs no new session.
+    async fn begin(&self, gate: &Gate) -> Turn<'_> {
+        let (options, clients) = (self.options.clone(), self.clients.clone());
+        let model = gate.blocking(move |gate| {
+            let provider = Provider::choose(&gate.config()?.file, &options, &gate.caller.env)?;
+            let http = clients.get(&provider.base_url, &gate.caller.env)?;
+            Model::new(provider, http)
+        });
+        Turn { session: self, model: model.await, result: Mutex::default() }
+    }
+}
+
+impl Turn<'_> {
+    fn model(&self) -> Result<&Model> {
+        self.model.as_ref().map_err(Clone::clone)
+    }
+
+    fn finish(&self, answer: String) -> TurnResult {
+        TurnResult { answer, ..std::mem::take(&mut *lock(&self.result)) }
+    }
+}
+
+impl Speaker<'_> {
+    /// Gives a task to an agent, which starts with no conversation but that.
+    pub fn delegate<'a>(
+        &'a self,
+        agent: &'a Agent,
+        task: &'a str,
+    ) -> BoxFuture<'a, Result<String>> {
+        Box::pin(async move {
+            if self.depth >= DEPTH_LIMIT {
+                return Err(Error::new(
+                    ErrorCode::Refused,
+                    format!("delegation has reached its depth limit of {DEPTH_LIMIT}"),
+                ));
+            }
+            let gate = Gate { agent: Some(agent.name.clone()), ..self.gate.clone() };
+            let speaker =
+                Speaker { turn: self.turn, gate, agent: Some(agent), depth: self.depth + 1 };
+            speaker.converse(&mut vec![ChatMessage::user(task)], "").await
+        })
+    }
+
+    async fn converse(&self, messages: &mut Vec<ChatMessage>, extra: &str) -> Result<String> {
+        let start = messages.len() - 1;
+        let mut preferred =
+            self.agent.and_then(|agent| agent.model.as_deref()).filter(|model| *model != "inherit");
+        loop {
+            let offer = self.look().await?;
+            let reply = self.step(&offer, messages, start, extra, &mut preferred).await?;
+            let content = reply.captured_content.unwrap_or_default();
+            let (text, calls): (_, Vec<ToolCall>) =
+                (content.texts().concat(), content.tool_calls().into_iter().cloned().collect());
+            if !text.is_empty() || !calls.is_empty() {
+                let parts = content.into_parts().into_iter().map(replayable).collect::<Vec<_>>();
+                messages.push(ChatMessage::assistant(parts));
+            }
+            if calls.is_empty() {
+                return Ok(text);
+            }
+            // Providers demand an answer to every call, so each has one before any is run.
+            let mut answers: Vec<_> = calls
+                .iter()
+                .map(|call| ToolResponse::from_tool_call(call, "The user cancelled this call."))
+                .collect();
+            messages.push(answers.clone().into());
+            for (index, call) in calls.into_iter().enumerate() {
+                answers[index].content = self.answer(&offer, call).await;
+                messages.pop();
+                messages.push(answers.clone().into());
+            }
+        }
+    }
+
+    /// One reply. `start` is where this turn's messages begin.
+    async fn step(
+        &self,
+        offer: &Offer,
+        messages: &mut Vec<ChatMessage>,
+        start: usize,
+        extra: &str,
+        preferred: &mut Option<&str>,
+    ) -> Result<StreamEnd> {
+        let (model, console) = (self.turn.model()?, &self.gate.console);
+        if lock(&self.turn.result).steps >= STEP_LIMIT {
+            return Err(Error::new(
+                ErrorCode::Refused,
+                format!("the turn reached its step limit of {STEP_LIMIT}"),
+            )
+            .hint("the conversation is kept; tell the model to go on"));
+        }
+        let reply = loop {
+            let request = || {
+                let tools = self.tools(offer).map(|tool| {
+                    Tool::new(tool.name())
+                        .with_description(tool.description())
+                        .with_schema(tool.schema())
+                });
+                let tools: Vec<_> = tools.collect();
+                let request = ChatRequest::new(messages.clone())
+                    .with_system(instructions::for_step(&self.gate, offer, self.agent, extra));
+                if tools.is_empty() { request } else { request.with_tools(tools) }
+            };
+            let (name, text) = (
+                preferred.unwrap_or(&model.provider.model),
+                if self.agent.is_none() { Text::Shown } else { Text::Hidden },
+            );
+            match model.complete(name, request, console, text).await {
+                Ok(reply) => break reply,
+                Err(failure)
+                    if failure.cause == Cause::UnknownModel && preferred.take().is_some() =>
+                {
+                    console
+                        .notice(format!(
+                            "{} does not serve the agent's model {name}, so it uses {}",
+                            model.provider.name, model.provider.model
+                        ))
+                        .await;
+                }
+                Err(failure) => {
+                    if failure.cause == Cause::FullContext {
+                        make_room(messages, start);
+                    }
+                    return Err(failure.error);
+                }
+            }
+        };
+        match reply.captured_stop_reason {
+            Some(StopReason::MaxTokens(_)) => {
+                console.notice("The reply was cut short at the model's output limit.").await
+            }
+            Some(StopReason::ContentFilter(_)) => {
+                console.notice("The provider's content filter stopped the reply.").await
+            }
+            _ => {}
+        }
+        let mut result = lock(&self.turn.result);
+        result.steps += 1;
+        if let Some(usage) = &reply.captured_usage {
+            result.input_tokens += usage.prompt_tokens.unwrap_or(0).max(0) as u64;
+            result.output_tokens += usage.completion_tokens.unwrap_or(0).max(0) as u64;
+        }
+        Ok(reply)
+    }
+
+    /// Takes the step's snapshot, and tells the user what has changed since the last.
+    async fn look(&self) -> Result<Offer> {
+        let offer = self.turn.session.toolbox.offer(None).await?;
+        let now = Seen::of(&offer.snapshot, None);
+        let changed = {
+            let mut seen = lock(&self.turn.session.seen);
+            now.changed_since(&std::mem::replace(&mut *seen, now.clone()))
+        };
+        for id in changed {
+            let news = match offer.snapshot.find(&id, None).map(|entry| entry.status) {
+                None => "was removed",
+                Some(Status::Active) => "is active, as it is now",
+                Some(Status::Disabled) => "is disabled",
+                Some(_) => "no longer loads; see `autohand extensions doctor`",
+            };
+            self.gate.console.notice(format!("Extensions changed: {id} {news}")).await;
+        }
+        Ok(offer)
+    }
+
+    fn tools<'a>(&self, offer: &'a Offer) -> impl Iterator<Item = Offered<'a>> {
+        offer
+            .tools()
+            .into_iter()
+            .filter(|tool| self.agent.is_none_or(|agent| agent.may_use(tool.name())))
+    }
+
+    fn find<'a>(&self, offer: &'a Offer, name: &str) -> Result<Offered<'a>> {
+        self.tools(offer).find(|tool| tool.name() == name).ok_or_else(|| {
+            match self.agent.filter(|agent| !agent.may_use(name)) {
+                Some(agent) => Error::new(
+                    ErrorCode::Refused,
+                    format!("the agent {} may not use `{}`", agent.name, shorten(name, 120)),
+                ),
+                None => offer.snapshot.no_such_tool(name),
+            }
+        })
+    }
+
+    /// Runs a model's call. A refusal or failure is the call's result, and the turn goes on.
+    async fn answer(&self, offer: &Offer, call: ToolCall) -> String {
+        let agent = self.gate.agent.clone();
+        let report = CallReport {
+            name: call.fn_name.clone(),
+            arguments: call.fn_arguments.to_string(),
+            agent,
+            outcome: None,
+        };
+        self.gate.console.send(Activity::Call(report.clone())).await;
+        let attempt = async {
+            let input = match call.fn_arguments {
+                Value::Null => json!({}),
+                Value::String(text) => parse_arguments(&text)?,
+                other => parse_arguments(&other.to_string())?,
+            };
+            self.call(offer, self.find(offer, &call.fn_name)?, input).await
+        };
+        let outcome = attempt.await.unwrap_or_else(|error| {
+            let hint = error.hint.map(|hint| format!("\n{hint}")).unwrap_or_default();
+            Outcome { text: format!("Error: {}{hint}", error.message), success: false }
+        });
+        let report = outcome.report(report);
+        lock(&self.turn.result).calls.push(report.clone());
+        self.gate.console.send(Activity::Call(report)).await;
+        if outcome.text.is_empty() {
+            "(no output)".to_owned()
+        } else {
+            bounded(
+                &outcome.text,
+                if call.fn_name == "skill" { 5 * MODEL_TEXT_LIMIT } else { MODEL_TEXT_LIMIT },
+            )
+        }
+    }
+}
+
+/// Providers reject a history whose tool arguments are not an object, even ones that they sent.
+fn replayable(part: ContentPart) -> ContentPart {
+    match part {
+        ContentPart::ToolCall(call) if !call.fn_arguments.is_object() => {
+            ToolCall { fn_arguments: json!({}), ..call }.into()
+        }
+        other => other,
+    }
+}
+
+/// Takes back what overflowed the context in this turn, or every later prompt would fail too.
+fn make_room(messages: &mut Vec<ChatMessage>, start: usize) {
+    if messages.len() == start + 1 {
+        messages.pop();
+    }
+    for part in messages[start..].iter_mut().flat_map(|message| message.content.iter_mut()) {
+        if let ContentPart::ToolResponse(response) = part {
+            response.content = bounded(&response.content, 1_000);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The fixed list of commands that never run, whatever the mode.
+
+use std::{
+    ops::Range,
+    path::{Component, Path, PathBuf},
+};
+
+use super::{
+    reading::{Code, Invocation, SimpleCommand, base_name},
+    syntax::{Part, Problem, Script, Word},
+};
+
+/// What `dd` may write to under `/dev`.
+const HARMLESS_DEVICES: &[&str] = &["null", "zero", "stdout", "stderr", "fd", "shm"];
+
+pub fn of_command(invocation: &Invocation, home: Option<&Path>) -> Option<Problem> {
+    let program = invocation.program();
+    let mut arguments =
+        invocation.words.iter().zip(&invocation.command.words).skip(invocation.first_argument());
+    let deed = match program {
+        "sudo" | "su" | "doas" => "runs a command as another user",
+        "wipefs" | "mkfs" => "erases a file system",
+        _ if program.starts_with("mkfs.") => "erases a file system",
+        "dd" if arguments.any(|(text, _)| text.strip_prefix("of=").is_some_and(is_device)) => {
+            "writes to a device"
+        }
+        "rm" if arguments.any(|(text, word)| is_root_or_home(text, word, home)) => {
+            "would remove the root or home folder"
+        }
+        _ => return None,
+    };
+    Some(problem(invocation, format!("`{program}` {deed}")))
+}
+
+pub fn is_download(command: &SimpleCommand) -> bool {
+    let program = command.programs.last().map(|start| base_name(&command.words[*start]));
+    matches!(program, Some("curl" | "wget"))
+}
+
+/// Finds shells that are fed a download. `downloads` has an entry for each command.
+pub fn downloads_run_as_code(
+    script: &Script,
+    invocations: &[Invocation],
+    downloads: &[bool],
+) -> Vec<Problem> {
+    let any_download = |commands: &Range<usize>| downloads[commands.clone()].contains(&true);
+    let holds_download = |word: &Word| {
+        word.0
+            .iter()
+            .any(|part| matches!(part, Part::Substitution(commands) if any_download(commands)))
+    };
+    let runs_download = |invocation: &&Invocation| {
+        let command = invocation.command;
+        invocation.code.as_ref().is_some_and(|code| {
+            command.upstream.iter().any(any_download)
+                || match code {
+                    Code::Words(range) => command.words[range.clone()].iter().any(holds_download),
+                    Code::File(index) => holds_download(&command.words[*index]),
+                    Code::Stdin => {
+                        command.inputs.iter().any(|input| holds_download(&script.inputs[*input]))
+                    }
+                }
+        })
+    };
+    let describe = |shell: &Invocation| {
+        problem(shell, format!("a download is piped to a shell (`{}`)", shell.program()))
+    };
+    invocations.iter().filter(runs_download).map(describe).collect()
+}
+
+fn problem(invocation: &Invocation, message: String) -> Problem {
+    Problem {
+        span: invocation.command.span.clone(),
+        message,
+        hint: "this is on the fixed list of dangerous commands, which no setting allows",
+    }
+}
+
+fn is_device(path: &str) -> bool {
+    normalize(path)
+        .strip_prefix("/dev")
+        .is_ok_and(|device| !HARMLESS_DEVICES.iter().any(|harmless| device.starts_with(harmless)))
+}
+
+fn is_root_or_home(text: &str, word: &Word, home: Option<&Path>) -> bool {
+    // Stands in for a home that is not known yet, at the depth of a usual one.
+    let home = home.unwrap_or("/home/~".as_ref());
+    let has_tilde =
+        matches!(word.0.first(), Some(Part::Text { text, quoted: false }) if text.starts_with('~'));
+    let below_home = text.strip_prefix(if has_tilde { "~" } else { "${HOME}" });
+    let path =
+        below_home.map_or_else(|| text.to_owned(), |rest| format!("{}{rest}", home.display()));
+    let path = normalize(if path.ends_with("/*") { path.trim_end_matches('*') } else { &path });
+    path.is_absolute() && home.starts_with(path)
+}
+
+fn normalize(path: &str) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in Path::new(path).components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}

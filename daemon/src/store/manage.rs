@@ -1,0 +1,111 @@
+//! Enabling, disabling and removing what is installed.
+
+use std::sync::Arc;
+
+use super::{LockFile, Staging, Store, writer::Writer};
+use crate::{
+    approval::Prompt,
+    error::{Error, ErrorCode, Result},
+    names::Scope,
+    registry::{Entry, Installation, State},
+    tree::Stamp,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Switch {
+    Enable,
+    Disable,
+}
+
+pub struct Removed {
+    pub scope: Scope,
+    pub remains_in: Option<Scope>,
+}
+
+impl Store {
+    /// Changes only the state, and returns the installation as it then is.
+    pub fn switch(&self, id: &str, scope: Option<Scope>, switch: Switch) -> Result<Entry> {
+        let scope = self.snapshot().require(id, scope)?.scope;
+        let writer = Writer::lock(&self.root(scope), self.caller.umask)?;
+        let snapshot = self.snapshot();
+        let old = snapshot.require(id, Some(scope))?;
+        let state = State {
+            disabled: switch == Switch::Disable,
+            linked: old.linked,
+            trusted: old.state.trusted,
+        };
+        if switch == Switch::Enable {
+            snapshot.admit(
+                &[Arc::new(Installation::proposed(id, scope, old.package.clone(), state))],
+                &[],
+            )?;
+        }
+        writer.write_state(id, state)?;
+        tracing::info!(id, %scope, ?switch, "state");
+        self.snapshot().require(id, Some(scope)).cloned()
+    }
+
+    pub async fn remove(&self, id: String, scope: Option<Scope>) -> Result<Removed> {
+        let (old, stamp, remains_in) = self
+            .blocking(move |store| {
+                let snapshot = store.snapshot();
+                let users = snapshot.find(&id, Some(Scope::User)).filter(|_| scope.is_none());
+                let old =
+                    users.map_or_else(|| snapshot.require(&id, scope), Ok)?.installation.clone();
+                let other = snapshot
+                    .entries
+                    .iter()
+                    .find(|other| other.id == id && other.scope != old.scope);
+                Ok((old.clone(), Stamp::at(&old.entry), other.map(|other| other.scope)))
+            })
+            .await?;
+        let (label, note) = if old.linked {
+            ("Link to", "That folder is not touched.")
+        } else {
+            ("Folder", "Its files are deleted.")
+        };
+        let prompt = Prompt {
+            question: format!("Remove {} from {} scope?", old.id, old.scope),
+            facts: vec![(label, old.package.root.display().to_string())],
+            notes: vec![note.to_owned()],
+            ..Prompt::default()
+        };
+        self.console.confirm(&self.caller, &format!("removing {}", old.id), prompt).await?;
+
+        let scope = old.scope;
+        let unreadable_lock =
+            self.blocking(move |store| store.remove_confirmed(&old, stamp)).await?;
+        if let Some(error) = unreadable_lock {
+            self.console.notice(format!("The lock file was left as it is: {error}")).await;
+        }
+        Ok(Removed { scope, remains_in })
+    }
+
+    /// Removal must always be possible, so a broken lock file is only reported.
+    fn remove_confirmed(&self, old: &Installation, stamp: Option<Stamp>) -> Result<Option<Error>> {
+        let root = self.root(old.scope);
+        // On a full disk no folder can be made, and deleting in place is what frees some.
+        let bin = match Staging::new(root.path()?) {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded
+                ) =>
+            {
+                None
+            }
+            bin => Some(bin?),
+        };
+        let writer = Writer::lock(&root, self.caller.umask)?;
+        if Stamp::at(&old.entry) != stamp {
+            let message = format!("{} was changed in the meantime, so it was not removed", old.id);
+            return Err(Error::new(ErrorCode::Changed, message).hint("try again"));
+        }
+        let mut lock_file = LockFile::read(&root);
+        let changed =
+            lock_file.as_mut().ok().and_then(|file| file.set(&old.id, None).then_some(&*file));
+        writer.remove(old, bin.as_ref(), changed)?;
+        tracing::info!(id = old.id, scope = %old.scope, "remove");
+        Ok(lock_file.err())
+    }
+}

@@ -1,0 +1,98 @@
+//! The SHA-256 digest of a package's content, which is the same in any folder.
+
+use std::{
+    fmt,
+    io::{self, BufRead, BufReader, Read},
+    os::unix::ffi::OsStrExt,
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use super::{BYTE_LIMIT, Item, Kind, Links, Listing, map_parallel, open_regular};
+
+/// `sha256:` and 64 hexadecimal digits.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Digest(String);
+
+impl Digest {
+    /// Hashes a series of fields. Each is led by its length, so that no two series collide.
+    pub fn of_fields<'a>(fields: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        let mut hasher = Sha256::new();
+        for field in fields {
+            hasher.update((field.len() as u64).to_be_bytes());
+            hasher.update(field);
+        }
+        Self(format!("sha256:{}", autohand_shared::hex(&hasher.finalize())))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let digits = text.strip_prefix("sha256:").unwrap_or_default();
+        let is_valid = digits.len() == 64 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+        is_valid.then_some(Self(text)).ok_or("a digest is `sha256:` and 64 hexadecimal digits")
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl Listing {
+    /// Lock files and grants store this, so its recipe must never change.
+    pub fn digest(&self) -> io::Result<Digest> {
+        if let Some(error) = self.errors.first() {
+            return Err(io::Error::other(format!("{}: {}", self.root.display(), error.message)));
+        }
+        let contents = map_parallel(&self.items, 64, |item| item.content(&self.root));
+        let contents = contents.into_iter().collect::<io::Result<Vec<_>>>()?;
+        Ok(Digest::of_fields(self.items.iter().zip(&contents).flat_map(
+            |(item, (kind, content))| [item.path.as_os_str().as_bytes(), kind.as_bytes(), content],
+        )))
+    }
+}
+
+impl Item {
+    /// Its kind, and a file's hash or a link's target.
+    pub fn content(&self, root: &Path) -> io::Result<(&'static str, Vec<u8>)> {
+        let kind = match &self.kind {
+            Kind::Symlink { target } => {
+                return Ok(("symlink", target.as_os_str().as_bytes().to_vec()));
+            }
+            Kind::File { executable: true } => "executable",
+            Kind::File { executable: false } => "file",
+        };
+        let path = root.join(&self.path);
+        let named = |error: io::Error| {
+            io::Error::new(error.kind(), format!("cannot read {}: {error}", path.display()))
+        };
+        Ok((kind, hash_file(&path).map_err(named)?))
+    }
+}
+
+fn hash_file(path: &Path) -> io::Result<Vec<u8>> {
+    let (file, size) = open_regular(path, Links::Refuse)?;
+    let mut reader =
+        BufReader::with_capacity(size.clamp(512, 1 << 17) as usize, file.take(BYTE_LIMIT));
+    let mut hasher = Sha256::new();
+    loop {
+        let chunk = reader.fill_buf()?;
+        let length = chunk.len();
+        if length == 0 {
+            return Ok(hasher.finalize().to_vec());
+        }
+        hasher.update(chunk);
+        reader.consume(length);
+    }
+}

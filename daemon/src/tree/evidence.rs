@@ -1,0 +1,78 @@
+//! The metadata that a cached result rests on, checked again before each use of that result.
+
+use std::{
+    fs::{self, Metadata},
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+/// What any change to a file alters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    device: u64,
+    inode: u64,
+    size: u64,
+    mode: u32,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+/// The files that a result was read from, or failed to find.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    observed: Vec<(PathBuf, Option<Stamp>)>,
+    doubtful: bool,
+}
+
+impl Stamp {
+    /// Does not follow a final symlink.
+    pub fn at(path: &Path) -> Option<Self> {
+        fs::symlink_metadata(path).ok().as_ref().map(Self::of)
+    }
+
+    fn of(file: &Metadata) -> Self {
+        Self {
+            device: file.dev(),
+            inode: file.ino(),
+            size: file.size(),
+            mode: file.mode(),
+            modified: (file.mtime(), file.mtime_nsec()),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }
+    }
+
+    /// Whether another write could still get this same timestamp.
+    fn is_within_a_tick(&self) -> bool {
+        let (seconds, nanoseconds) = self.changed;
+        // Some file systems keep only even seconds. The others use a clock of at least 100 Hz.
+        let tick = Duration::from_millis(if nanoseconds == 0 { 2_020 } else { 20 });
+        let changed = UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32);
+        SystemTime::now().duration_since(changed).unwrap_or_else(|ahead| ahead.duration()) < tick
+    }
+}
+
+impl Evidence {
+    /// Records a path's state. Call it before reading, so that a write in between shows later.
+    pub fn observe(&mut self, path: &Path) -> io::Result<Metadata> {
+        let metadata = fs::symlink_metadata(path);
+        let stamp = metadata.as_ref().ok().map(Stamp::of);
+        self.doubtful |= stamp.is_some_and(|stamp| stamp.is_within_a_tick());
+        self.observed.push((path.to_owned(), stamp));
+        metadata
+    }
+
+    /// Marks the result as resting on something that metadata does not show.
+    pub fn doubt(&mut self) {
+        self.doubtful = true;
+    }
+
+    pub fn still_holds(&self) -> bool {
+        !self.doubtful && self.observed.iter().all(|(path, stamp)| Stamp::at(path) == *stamp)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.observed.iter().map(|(path, _)| path.as_path())
+    }
+}

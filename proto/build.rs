@@ -1,0 +1,62 @@
+//! Generates the API's code, without a system `protoc`, and the serde attributes that give each
+//! message its `--json` form.
+
+use std::{env, error::Error, fs, path::PathBuf};
+
+use protox::prost_reflect::{FieldDescriptor, Kind};
+
+/// Fields whose JSON form differs from the rules in [`serde_attribute`].
+const EXCEPTIONS: &[(&str, &str)] = &[
+    ("ActiveTool.tool", "flatten"),
+    ("Diagnostic.excerpt", "skip"),
+    ("ListResponse.changed", r#"skip_serializing_if = "Vec::is_empty""#),
+    ("Offer.extension_id", r#"skip_serializing_if = "Option::is_none""#),
+    ("ShowResponse.extension", "flatten"),
+    ("StateResponse.extension", "flatten"),
+];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=autohand");
+    let mut files = fs::read_dir("autohand/v1")?
+        .map(|entry| entry.map(|entry| entry.path()))
+        .collect::<Result<Vec<_>, _>>()?;
+    files.sort();
+    let mut compiler = protox::Compiler::new(["."])?;
+    compiler.include_source_info(true).include_imports(true).open_files(files)?;
+
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("descriptor.bin"), compiler.encode_file_descriptor_set())?;
+
+    let mut builder = tonic_prost_build::configure()
+        .build_transport(false)
+        .skip_debug([".autohand.v1.Context"])
+        .message_attribute(".", r#"#[derive(serde::Serialize)] #[serde(rename_all = "camelCase")]"#)
+        .enum_attribute(".", r#"#[derive(serde::Serialize)] #[serde(rename_all = "snake_case")]"#);
+    for message in compiler.descriptor_pool().all_messages() {
+        for field in message.fields() {
+            if let Some(attribute) = serde_attribute(&field) {
+                let path = format!(".{}", field.full_name());
+                builder = builder.field_attribute(path, format!("#[serde({attribute})]"));
+            }
+        }
+    }
+    Ok(builder.compile_fds(compiler.file_descriptor_set())?)
+}
+
+/// An enum is written by name, and a field named `x_json` as the JSON value `x`.
+fn serde_attribute(field: &FieldDescriptor) -> Option<String> {
+    let name = format!("{}.{}", field.parent_message().name(), field.name());
+    if let Some((_, attribute)) = EXCEPTIONS.iter().find(|(path, _)| *path == name) {
+        return Some((*attribute).to_owned());
+    }
+    if field.name().ends_with("_json") {
+        let key = field.json_name().trim_end_matches("Json");
+        return Some(format!(r#"rename = "{key}", serialize_with = "crate::json::embedded""#));
+    }
+    match field.kind() {
+        Kind::Enum(kind) if !field.is_list() => {
+            Some(format!(r#"serialize_with = "crate::json::by_name::<{}, _>""#, kind.name()))
+        }
+        _ => None,
+    }
+}
