@@ -1,0 +1,76 @@
+// Granted calls from the official clients: results, limits and cancelling.
+
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+
+import { LEGACY, MODERN, connect, textOf } from './support/clients.js';
+import { sandboxWithPackage } from './support/package.js';
+import { isAlive } from './support/processes.js';
+import { until } from './support/until.js';
+
+/** The shell and the background child of a call to `linger`, once both run. */
+async function lingering(box) {
+  await until('the tool has started', () => box.lines('pids').length === 2);
+  const pids = box.lines('pids');
+  assert.ok(pids.every(isAlive));
+  return pids;
+}
+
+for (const generation of [LEGACY, MODERN]) {
+  describe(`${generation.name}: calls`, () => {
+    test('an argument reaches the command as data', async (t) => {
+      const box = sandboxWithPackage(t, ['record']);
+      const host = await connect(generation, box);
+      const word = `it's "$HOME"; $(echo two) *`;
+      const result = await host.call('record', { word });
+      assert.ok(!result.isError);
+      assert.equal(textOf(result), `${word}\n`);
+      assert.deepEqual(box.lines('calls'), [word]);
+    });
+
+    test('a wrong argument is a tool error, and nothing runs', async (t) => {
+      const box = sandboxWithPackage(t, ['record']);
+      const result = await (await connect(generation, box)).call('record', { word: ['one'] });
+      assert.equal(result.isError, true);
+      assert.match(textOf(result), /invalid arguments for record.*word/);
+      assert.deepEqual(box.lines('calls'), []);
+    });
+
+    test('a failure has its exit code and both streams', async (t) => {
+      const host = await connect(generation, sandboxWithPackage(t, ['fail']));
+      const result = await host.call('fail');
+      assert.equal(result.isError, true);
+      assert.equal(textOf(result), '[exit code 42]\npartial\n\n[stderr]\nbroken\n');
+    });
+
+    test('7 MB of output comes back within 64 KiB, and says so', async (t) => {
+      const host = await connect(generation, sandboxWithPackage(t, ['flood']));
+      const result = await host.call('flood');
+      assert.ok(!result.isError);
+      assert.ok(Buffer.byteLength(textOf(result)) <= 64 * 1024);
+      assert.match(textOf(result), /^1\n2\n3\n[^]*\[\d+ bytes truncated\]/);
+    });
+
+    test('cancelling ends the process group, and the connection goes on', async (t) => {
+      const box = sandboxWithPackage(t, ['linger', 'record']);
+      const host = await connect(generation, box);
+      const cancel = new AbortController();
+      const cancelled = assert.rejects(host.call('linger', {}, { signal: cancel.signal }), /enough/);
+      const pids = await lingering(box);
+      cancel.abort('enough');
+      await cancelled;
+      await until('the group has ended', () => !pids.some(isAlive));
+      assert.equal(textOf(await host.call('record', { word: 'next' })), 'next\n');
+    });
+
+    test('a host that leaves ends the process group', async (t) => {
+      const box = sandboxWithPackage(t, ['linger']);
+      const host = await connect(generation, box);
+      const dropped = assert.rejects(host.call('linger'));
+      const pids = await lingering(box);
+      await host.client.close();
+      await dropped;
+      await until('the group has ended', () => !pids.some(isAlive));
+    });
+  });
+}
