@@ -28,8 +28,11 @@ pub fn main(run_daemon: RunDaemon) -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {
-            return failure::usage(&error, std::env::args_os().any(|argument| argument == "--json"))
-                .into();
+            return failure::usage(
+                &error,
+                std::env::args_os().any(|argument| argument == "--json"),
+            )
+            .into();
         }
     };
     let json = cli.globals.json;

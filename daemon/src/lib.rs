@@ -8,6 +8,8 @@ mod config;
 mod diagnostic;
 mod doctor;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod library;
 mod lifecycle;
 mod names;

@@ -35,6 +35,7 @@ impl Command {
             session: None,
         };
         app.show(&call!(app.link.read, registry.snapshot, request).await?, |snapshot| {
+            snapshot.left_out.iter().for_each(ui::note);
             ui::line(format!("Digest: {}", snapshot.digest));
             let kinds = [
                 ("tool", &snapshot.tools),

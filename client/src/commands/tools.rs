@@ -48,7 +48,15 @@ impl Command {
     pub async fn run(self, app: &App) -> Result<Exit> {
         match self {
             Self::List => list(app).await,
-            Self::Run(run) => run.run(app).await.map_err(|failure| failure.exiting(Exit::NOT_RUN)),
+            Self::Run(run) => run.run(app).await.map_err(|mut failure| {
+                // The daemon's hint also goes to models and MCP hosts, which have no flags.
+                if let Some(hint) =
+                    failure.error.hint.as_mut().filter(|hint| hint.contains("permissions allow"))
+                {
+                    hint.push_str(", or pass --yes");
+                }
+                failure.exiting(Exit::NOT_RUN)
+            }),
         }
     }
 }

@@ -11,15 +11,17 @@ use std::{
 use autohand_proto::{self as api, Choice, activity::Kind};
 use autohand_shared::{ErrorCode, describe_run, hex};
 use rmcp::{
-    ErrorData, RoleServer,
+    ErrorData, Peer, RoleServer,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ElicitRequest,
-        ElicitRequestParams, ElicitResult, ElicitationAction, InputRequest, InputRequiredResult,
-        JsonObject, ProtocolVersion,
+        CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam,
+        ClientResult, ContentBlock, ElicitRequest, ElicitRequestParams, ElicitResult,
+        ElicitationAction, InputRequest, InputRequiredResult, JsonObject, ProtocolVersion,
+        ServerRequest,
     },
-    service::RequestContext,
+    service::{PeerRequestOptions, RequestContext},
 };
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 
 use crate::{
     cli::App,
@@ -118,10 +120,7 @@ impl Runner {
                             Some(state),
                         )));
                     }
-                    run.answer(
-                        &prompt,
-                        choice(request.peer.create_elicitation(question).await.ok()),
-                    );
+                    run.answer(&prompt, choice(elicit(&request.peer, question).await));
                 }
                 Step::Activity(Kind::Notice(text)) => ui::note(text),
                 Step::Activity(_) => {}
@@ -166,6 +165,26 @@ impl Runner {
             lock(&waiting).remove(&expired);
         });
         Ok(state)
+    }
+}
+
+/// Asks the host, and withdraws the question if the call is cancelled first.
+async fn elicit(host: &Peer<RoleServer>, question: ElicitRequestParams) -> Option<ElicitResult> {
+    let question = ServerRequest::ElicitRequest(ElicitRequest::new(question));
+    let asked =
+        host.send_cancellable_request(question, PeerRequestOptions::no_options()).await.ok()?;
+    let (answered, outcome) = oneshot::channel();
+    let (host, id) = (host.clone(), asked.id.clone());
+    tokio::spawn(async move {
+        if outcome.await.is_err() {
+            let _ = host.notify_cancelled(CancelledNotificationParam::new(Some(id), None)).await;
+        }
+    });
+    let reply = asked.await_response().await;
+    let _ = answered.send(());
+    match reply {
+        Ok(ClientResult::ElicitResult(result)) => Some(result),
+        _ => None,
     }
 }
 

@@ -56,7 +56,7 @@ pub fn show(app: &App, host: Host) -> Result<()> {
         Host::Claude => command("claude mcp add autohand", &["--"]),
         Host::Codex => command("codex mcp add autohand", &["--"]),
         Host::Gemini => snippet("mcpServers", ".gemini/settings.json", json!({})),
-        Host::Cursor => snippet("mcpServers", ".cursor/mcp.json", json!({})),
+        Host::Cursor => snippet("mcpServers", ".cursor/mcp.json", json!({"type": "stdio"})),
         Host::Vscode => snippet("servers", ".vscode/mcp.json", json!({"type": "stdio"})),
         Host::Zed => snippet("context_servers", "Zed's settings.json", json!({})),
     };

@@ -20,7 +20,7 @@ use super::{approval::Runner, library};
 use crate::{
     cli::App,
     failure::{Failure, Result},
-    link::call,
+    link::{Watch, call},
 };
 
 type Request = RequestContext<RoleServer>;
@@ -34,7 +34,10 @@ struct Server {
 
 pub async fn serve(app: &App) -> Result<()> {
     let (changed, changes) = watch::channel(());
-    tokio::spawn(follow_registry(app.clone(), changed));
+    let mut registry = app.link.watch(api::ListRequest { context: app.context()?, scope: 0 });
+    // Subscribing before the first list leaves no gap for a change to fall into.
+    let _ = registry.next().await;
+    tokio::spawn(follow_registry(registry, changed));
     let server = Server { app: app.clone(), runner: Runner::new(app)?, changes };
     match server.serve(rmcp::transport::io::stdio_pipes()).await {
         Ok(service) => service
@@ -50,17 +53,11 @@ pub async fn serve(app: &App) -> Result<()> {
 }
 
 /// Signals each change. What changed while the daemon was away is unknown, so a restart counts too.
-async fn follow_registry(app: App, changed: watch::Sender<()>) -> Result<()> {
-    let mut watch = app.link.watch(api::ListRequest { context: app.context()?, scope: 0 });
-    let mut is_first = true;
+async fn follow_registry(mut registry: Watch, changed: watch::Sender<()>) {
     loop {
-        match watch.next().await {
-            Ok(_) if std::mem::take(&mut is_first) => {}
+        match registry.next().await {
             Ok(_) => changed.send_replace(()),
-            Err(_) => {
-                is_first = false;
-                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-            }
+            Err(_) => tokio::time::sleep(std::time::Duration::from_secs(1)).await,
         }
     }
 }

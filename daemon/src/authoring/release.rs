@@ -41,7 +41,12 @@ pub async fn test(store: Store, gate: Gate, path: &str) -> Result<Tested> {
         ..store
     };
     let tested = prove(&store, &Gate { registry, ..gate }, path).await;
-    store.blocking(move |_| Ok(drop(home))).await.and(tested)
+    store
+        .blocking(move |_| {
+            drop(home);
+            tested
+        })
+        .await
 }
 
 async fn prove(store: &Store, gate: &Gate, path: &str) -> Result<Tested> {

@@ -71,6 +71,7 @@ impl Services {
         let described = blocking(move || {
             Ok(api::SnapshotResponse {
                 digest: offered.snapshot.digest(scope)?.to_string(),
+                left_out: offered.left_out.clone(),
                 bare: toolbox.gate.caller.bare,
                 tools: offered
                     .tools()

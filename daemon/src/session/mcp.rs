@@ -26,7 +26,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::{process::Child, time::timeout};
 
-use super::http::Clients;
+use super::{http::Clients, toolbox::NAME_LIMIT};
 use crate::{
     caller::Caller,
     config::JsonFile,
@@ -38,8 +38,6 @@ use crate::{
 };
 
 const START_LIMIT: Duration = Duration::from_secs(30);
-/// The longest tool name that every provider accepts.
-const NAME_LIMIT: usize = 64;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -63,6 +61,8 @@ struct Section {
     mcp_servers: BTreeMap<String, ServerConfig>,
 }
 
+type Connection = (RunningService<RoleClient, Listener>, Option<(Child, Group)>);
+
 pub struct Server {
     name: String,
     service: RunningService<RoleClient, Listener>,
@@ -78,6 +78,7 @@ pub struct McpTool {
     server: Arc<Server>,
 }
 
+#[derive(Default)]
 struct Listener {
     stale: AtomicBool,
 }
@@ -182,36 +183,17 @@ async fn connect(
     config: &ServerConfig,
     caller: &Arc<Caller>,
     clients: &Arc<Clients>,
-) -> Result<(RunningService<RoleClient, Listener>, Option<(Child, Group)>)> {
-    let listener = Listener { stale: AtomicBool::new(false) };
+) -> Result<Connection> {
     let lifecycle = ClientLifecycleMode::Auto {
         preferred_versions: vec![ProtocolVersion::V_2026_07_28],
         legacy_version: Some(ProtocolVersion::V_2025_11_25),
     };
     match (config.transport.as_deref(), &config.command, &config.url) {
         (None | Some("stdio"), Some(program), _) => {
-            let mut command = process::program(caller, program);
-            command
-                .args(&config.args)
-                .envs(&config.env)
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::null());
-            let (mut child, group) = process::spawn(&mut command)?;
-            let pipes = child
-                .stdout
-                .take()
-                .zip(child.stdin.take())
-                .ok_or_else(|| failed("it has no pipes"))?;
-            match listener.serve_with_lifecycle(pipes, lifecycle).await {
-                Ok(service) => Ok((service, Some((child, group)))),
-                Err(error) => Err(match timeout(Duration::from_millis(100), child.wait()).await {
-                    Ok(Ok(status)) if status.code() == Some(127) => {
-                        failed(format!("`{program}` was not found"))
-                    }
-                    Ok(Ok(status)) => failed(format!("`{program}` ended with {status}")),
-                    _ => failed(error),
-                }),
+            match spawn(program, config, caller, lifecycle).await {
+                // Some older servers exit when the first request is not `initialize`.
+                Err(_) => spawn(program, config, caller, ClientLifecycleMode::Initialize).await,
+                connected => connected,
             }
         }
         (None | Some("http" | "streamable-http"), _, Some(address)) => {
@@ -227,7 +209,7 @@ async fn connect(
                 .ok_or_else(|| failed("one of its headers is not valid"))?;
             let settings = StreamableHttpClientTransportConfig::with_uri(address.as_str())
                 .custom_headers(headers);
-            let service = listener
+            let service = Listener::default()
                 .serve_with_lifecycle(
                     StreamableHttpClientTransport::with_client(client, settings),
                     lifecycle,
@@ -240,6 +222,34 @@ async fn connect(
             ))
         }
         _ => Err(failed("it needs the `stdio` transport and a `command`, or `http` and a `url`")),
+    }
+}
+
+async fn spawn(
+    program: &str,
+    config: &ServerConfig,
+    caller: &Caller,
+    lifecycle: ClientLifecycleMode,
+) -> Result<Connection> {
+    let mut command = process::program(caller, program);
+    command
+        .args(&config.args)
+        .envs(&config.env)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    let (mut child, group) = process::spawn(&mut command)?;
+    let pipes =
+        child.stdout.take().zip(child.stdin.take()).ok_or_else(|| failed("it has no pipes"))?;
+    match Listener::default().serve_with_lifecycle(pipes, lifecycle).await {
+        Ok(service) => Ok((service, Some((child, group)))),
+        Err(error) => Err(match timeout(Duration::from_millis(100), child.wait()).await {
+            Ok(Ok(status)) if status.code() == Some(127) => {
+                failed(format!("`{program}` was not found"))
+            }
+            Ok(Ok(status)) => failed(format!("`{program}` ended with {status}")),
+            _ => failed(error),
+        }),
     }
 }
 

@@ -64,7 +64,8 @@ impl Sessions {
     /// Opens a session, and keeps it until the client hangs up.
     pub async fn host(&self, gate: Gate, options: Options) -> Result<()> {
         let toolbox = Toolbox::open(gate.clone(), &options, &self.clients).await?;
-        for problem in &toolbox.problems {
+        let offer = toolbox.offer(None).await?;
+        for problem in &offer.left_out {
             gate.console.notice(problem).await;
         }
         let chosen = options.clone();
@@ -76,7 +77,7 @@ impl Sessions {
         let mut hosted = Hosted { sessions: self, gate: Some(gate.clone()) };
         let (context, _) = announce(&gate, HookEvent::SessionStart, json!({})).await?;
         let conversation = tokio::sync::Mutex::new(Conversation::new(context));
-        let seen = Mutex::new(Seen::of(&toolbox.offer(None).await?.snapshot, None));
+        let seen = Mutex::new(Seen::of(&offer.snapshot, None));
         let session =
             Session { toolbox, options, clients: self.clients.clone(), conversation, seen };
         lock(&self.open).insert(gate.session.clone(), Arc::new(session));

@@ -40,7 +40,7 @@ const KNOWN: &[Known] = &[
     Known { name: "openai", adapter: AdapterKind::OpenAI, base_url: "https://api.openai.com/v1", key_variables: &["OPENAI_API_KEY"] },
     Known { name: "anthropic", adapter: AdapterKind::Anthropic, base_url: "https://api.anthropic.com", key_variables: &["ANTHROPIC_API_KEY"] },
     Known { name: "openrouter", adapter: AdapterKind::OpenRouter, base_url: "https://openrouter.ai/api/v1", key_variables: &["OPENROUTER_API_KEY"] },
-    Known { name: "gemini", adapter: AdapterKind::Gemini, base_url: "https://generativelanguage.googleapis.com", key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"] },
+    Known { name: "gemini", adapter: AdapterKind::Gemini, base_url: "https://generativelanguage.googleapis.com", key_variables: &["GOOGLE_API_KEY", "GEMINI_API_KEY"] },
     Known { name: "ollama", adapter: AdapterKind::Ollama, base_url: "http://localhost:11434", key_variables: &[] },
 ];
 

@@ -3,7 +3,8 @@
 use std::{collections::HashSet, sync::Arc};
 
 use futures_util::future::join_all;
-use serde_json::Value;
+use genai::chat::Tool;
+use serde_json::{Map, Value};
 
 use super::{
     Options,
@@ -21,11 +22,16 @@ use crate::{
     tools::Gate,
 };
 
+/// The longest tool name that every provider accepts.
+pub const NAME_LIMIT: usize = 64;
+/// OpenAI or Anthropic refuses a whole request if one tool's schema has any of these at its top.
+const UNPORTABLE_KEYWORDS: [&str; 6] = ["allOf", "anyOf", "oneOf", "not", "enum", "const"];
+
 /// The parts that are set up once for a session.
 pub struct Toolbox {
     pub gate: Gate,
-    /// What was left out, and why.
-    pub problems: Vec<String>,
+    /// The servers and agents that were left out, and why.
+    problems: Vec<String>,
     agents: Arc<Vec<Agent>>,
     servers: Vec<Arc<Server>>,
 }
@@ -37,6 +43,8 @@ pub struct Offer {
     scope: Option<Scope>,
     external: Arc<Vec<Agent>>,
     mcp: Arc<Vec<McpTool>>,
+    /// What a model is not offered, and why.
+    pub left_out: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -83,11 +91,20 @@ impl Toolbox {
     /// Takes one whole snapshot of the registry.
     pub async fn offer(&self, scope: Option<Scope>) -> Result<Offer> {
         let mut mcp = join_all(self.servers.iter().map(Server::tools)).await.concat();
-        let mut names = HashSet::new();
-        mcp.retain(|tool| names.insert(tool.name.clone()));
+        let (mut names, mut left_out) = (HashSet::new(), self.problems.clone());
+        left_out.extend(mcp.extract_if(.., |tool| !names.insert(tool.name.clone())).map(|tool| {
+            format!(
+                "The MCP tool `{}` was left out: another is named {}",
+                tool.tool.name, tool.name
+            )
+        }));
         let snapshot =
             self.gate.blocking(|gate| Ok(gate.registry.snapshot(&gate.caller.workspace))).await?;
-        Ok(Offer { snapshot, scope, external: self.agents.clone(), mcp: Arc::new(mcp) })
+        let contributed = snapshot.active(scope).flat_map(|entry| &entry.package.tools);
+        left_out.extend(contributed.filter(|tool| tool.name.len() > NAME_LIMIT).map(|tool| {
+            format!("The tool `{}` was left out: providers take names of at most {NAME_LIMIT} characters", tool.name)
+        }));
+        Ok(Offer { snapshot, scope, external: self.agents.clone(), mcp: Arc::new(mcp), left_out })
     }
 }
 
@@ -96,6 +113,7 @@ impl Offer {
     pub fn tools(&self) -> Vec<Offered<'_>> {
         let in_scope = |tool: &&ActiveTool| {
             self.scope.is_none_or(|scope| tool.owner.scope == self.snapshot.actual(scope))
+                && tool.name.len() <= NAME_LIMIT
         };
         let contributed =
             self.snapshot.tools().into_iter().filter(in_scope).map(Offered::Contributed);
@@ -147,6 +165,25 @@ impl<'a> Offered<'a> {
             Self::Contributed(tool) => tool.schema(),
             Self::Mcp(tool) => tool.tool.schema_as_json_value(),
         }
+    }
+
+    /// As a provider takes it. Calls are still checked against the whole schema.
+    pub fn declaration(self) -> Tool {
+        let (mut schema, mut description) = (self.schema(), self.description().to_owned());
+        if let Some(schema) = schema.as_object_mut() {
+            let rules: Map<_, _> = UNPORTABLE_KEYWORDS
+                .iter()
+                .filter_map(|key| schema.shift_remove_entry(*key))
+                .collect();
+            if !rules.is_empty() {
+                description += &format!(
+                    "\nThe arguments must also fit this JSON Schema: {}",
+                    Value::from(rules)
+                );
+            }
+            schema.entry("properties").or_insert_with(|| Map::new().into());
+        }
+        Tool::new(self.name()).with_description(description).with_schema(schema)
     }
 
     pub fn owner(self) -> Option<&'a str> {

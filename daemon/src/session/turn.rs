@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use autohand_shared::{MODEL_TEXT_LIMIT, bounded};
 use futures_util::future::BoxFuture;
 use genai::chat::{
-    ChatMessage, ChatRequest, ContentPart, StopReason, StreamEnd, Tool, ToolCall, ToolResponse,
+    ChatMessage, ChatRequest, ContentPart, StopReason, StreamEnd, ToolCall, ToolResponse,
 };
 use serde_json::{Value, json};
 
@@ -240,12 +240,7 @@ impl Speaker<'_> {
         }
         let reply = loop {
             let request = || {
-                let tools = self.tools(offer).map(|tool| {
-                    Tool::new(tool.name())
-                        .with_description(tool.description())
-                        .with_schema(tool.schema())
-                });
-                let tools: Vec<_> = tools.collect();
+                let tools: Vec<_> = self.tools(offer).map(Offered::declaration).collect();
                 let request = ChatRequest::new(messages.clone())
                     .with_system(instructions::for_step(&self.gate, offer, self.agent, extra));
                 if tools.is_empty() { request } else { request.with_tools(tools) }

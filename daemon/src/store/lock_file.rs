@@ -187,8 +187,3 @@ fn invalid(path: &Path, reason: String, location: Option<Location>) -> Error {
     Error::new(ErrorCode::InvalidLock, format!("cannot use {}: {reason}", path.display()))
         .because(vec![diagnostic.hint(hint)])
 }
-
-#[cfg(test)]
-pub(crate) fn parses(text: &str) -> bool {
-    parse(text).is_ok()
-}

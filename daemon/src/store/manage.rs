@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{LockFile, Staging, Store, writer::Writer};
+use super::{LockFile, Store, writer::Writer};
 use crate::{
     approval::Prompt,
     error::{Error, ErrorCode, Result},
@@ -84,18 +84,6 @@ impl Store {
     /// Removal must always be possible, so a broken lock file is only reported.
     fn remove_confirmed(&self, old: &Installation, stamp: Option<Stamp>) -> Result<Option<Error>> {
         let root = self.root(old.scope);
-        // On a full disk no folder can be made, and deleting in place is what frees some.
-        let bin = match Staging::new(root.path()?) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded
-                ) =>
-            {
-                None
-            }
-            bin => Some(bin?),
-        };
         let writer = Writer::lock(&root, self.caller.umask)?;
         if Stamp::at(&old.entry) != stamp {
             let message = format!("{} was changed in the meantime, so it was not removed", old.id);
@@ -104,7 +92,9 @@ impl Store {
         let mut lock_file = LockFile::read(&root);
         let changed =
             lock_file.as_mut().ok().and_then(|file| file.set(&old.id, None).then_some(&*file));
-        writer.remove(old, bin.as_ref(), changed)?;
+        let bin = writer.remove(old, changed)?;
+        // Other writers need not wait while the files are deleted.
+        drop((writer, bin));
         tracing::info!(id = old.id, scope = %old.scope, "remove");
         Ok(lock_file.err())
     }

@@ -42,7 +42,7 @@ pub struct Staged {
 impl Staging {
     pub fn new(parent: &Path) -> io::Result<Self> {
         loop {
-            let path = parent.join(format!("{PREFIX}{:016x}", fastrand::u64(..)));
+            let path = parent.join(new_name());
             fs::create_dir(&path)?;
             // Until it is locked, a sweep may take it for abandoned.
             let lock = match File::open(&path) {
@@ -62,6 +62,21 @@ impl Staging {
         fs::create_dir_all(parent)?;
         Self::sweep(parent);
         Self::new(parent)
+    }
+
+    /// Makes a folder into one of ours with one rename, which needs no free space. A link is
+    /// simply deleted. The caller holds the root's lock, so no sweep comes between.
+    pub fn take(entry: &Path) -> io::Result<Option<Self>> {
+        if entry.is_symlink() {
+            return fs::remove_file(entry).map(|()| None);
+        }
+        let path = entry.with_file_name(new_name());
+        fs::rename(entry, &path)?;
+        // One that cannot be opened is out of the way all the same.
+        Ok(File::open(&path)
+            .ok()
+            .filter(|lock| lock.file().try_lock().is_ok())
+            .map(|lock| Self { path, _lock: lock }))
     }
 
     pub fn path(&self) -> &Path {
@@ -84,6 +99,10 @@ impl Staging {
             }
         }
     }
+}
+
+fn new_name() -> String {
+    format!("{PREFIX}{:016x}", fastrand::u64(..))
 }
 
 impl Drop for Staging {

@@ -198,7 +198,7 @@ impl Store {
             now.iter().filter(|one| one.wanted.is_none()).filter_map(Drift::old).cloned().collect();
         snapshot.admit(&added, &unlisted)?;
         for old in &unlisted {
-            writer.remove(old, Some(&staging), None)?;
+            writer.remove(old, None)?;
         }
         staged.iter().try_for_each(|new| writer.put(new, old_of(&new.id), None))
     }

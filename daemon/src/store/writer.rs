@@ -85,25 +85,35 @@ impl Writer {
         Ok(())
     }
 
-    /// Moves an entry into a staging folder, so that it goes at once however large it is.
+    /// Takes an entry out at once, however large it is. Dropping the result deletes its files.
     pub fn remove(
         &self,
         old: &Installation,
-        bin: Option<&Staging>,
         lock_file: Option<&LockFile>,
-    ) -> Result<()> {
-        self.with_lock_file(lock_file, || {
-            match bin {
-                Some(bin) => fs::rename(&old.entry, bin.path().join(format!(".old-{}", old.id)))?,
-                None => drop(remove_any(&old.entry)?),
+    ) -> Result<Option<Staging>> {
+        let take_out = || {
+            let bin = Staging::take(&old.entry)?;
+            self.folder.sync_all().map(|()| bin)
+        };
+        let bin = match self.begin(lock_file) {
+            // The lock file cannot be written until the package has made room.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+                ) =>
+            {
+                drop(take_out()?);
+                self.begin(lock_file).map(|()| None)?
             }
-            Ok(self.folder.sync_all()?)
-        })?;
+            begun => begun.and_then(|()| take_out())?,
+        };
+        self.finish(lock_file)?;
         // The package is gone either way, and the next install clears state that is left over.
         if let Err(error) = self.write_state(&old.id, State::default()) {
             tracing::warn!(%error, "could not delete a state file");
         }
-        Ok(())
+        Ok(bin)
     }
 
     /// The default state is the absence of a file.
@@ -138,15 +148,21 @@ impl Writer {
         lock_file: Option<&LockFile>,
         change: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let Some(lock_file) = lock_file else { return change().inspect(|()| step()) };
-        let pending = lock_file.pending_path();
-        write_synced(&pending, lock_file.to_text().as_bytes(), self.file_mode())?;
-        step();
+        self.begin(lock_file)?;
         change()?;
+        Ok(self.finish(lock_file)?)
+    }
+
+    fn begin(&self, lock_file: Option<&LockFile>) -> io::Result<()> {
+        let Some(lock_file) = lock_file else { return Ok(()) };
+        write_synced(&lock_file.pending_path(), lock_file.to_text().as_bytes(), self.file_mode())
+            .inspect(|()| step())
+    }
+
+    fn finish(&self, lock_file: Option<&LockFile>) -> io::Result<()> {
         step();
-        commit_file(&pending, &lock_file.path)?;
-        step();
-        Ok(())
+        let Some(lock_file) = lock_file else { return Ok(()) };
+        commit_file(&lock_file.pending_path(), &lock_file.path).inspect(|()| step())
     }
 
     fn rename(&self, from: &Path, to: &Path, exchange: bool) -> Result<()> {

@@ -280,10 +280,9 @@ impl Gate {
                         "a prompt rule or a hook asks every time, so run it where you can answer"
                             .to_owned()
                     }
-                    (Some(_), _) => format!(
-                        "run `autohand permissions allow {}` in the workspace, or pass --yes",
-                        call.tool
-                    ),
+                    (Some(_), _) => {
+                        format!("run `autohand permissions allow {}` in the workspace", call.tool)
+                    }
                     (None, Subject::Command(_)) => {
                         "pass --yes, or add the command to `permissions.allowList`".to_owned()
                     }

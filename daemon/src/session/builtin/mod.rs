@@ -47,10 +47,12 @@ pub struct Prepared {
     plan: Plan,
 }
 
+type FileWork = Box<dyn FnOnce(&[Rule]) -> Result<String> + Send>;
+
 /// What happens once the gate has agreed.
 enum Plan {
     /// File work, which is given the rules in force.
-    Files(Box<dyn FnOnce(&[Rule]) -> Result<String> + Send>),
+    Files(FileWork),
     Shell,
     GitStatus,
     Delegate(Box<Agent>),
