@@ -1,1 +1,31 @@
+//! End-to-end tests of the real executable. Each has its own home, workspace and daemon.
 
+#![allow(clippy::unwrap_used, reason = "a failed step should fail the test")]
+
+mod authoring;
+mod built_in_tools;
+mod corpus;
+mod crashes;
+mod daemon;
+mod doctor;
+mod documentation;
+mod gate;
+mod grants;
+mod guides;
+mod import;
+mod language_server;
+mod mcp;
+mod model;
+mod output;
+mod privileged;
+mod providers;
+mod quoting;
+mod registry;
+mod saved_files;
+mod sessions;
+mod soak;
+mod support;
+mod teams;
+mod tools;
+mod validation;
+mod watch;

@@ -1,0 +1,59 @@
+//! `extensions new` and `extensions test`.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn a_new_package_passes_as_it_stands_and_overwrites_nothing() {
+    let world = World::new();
+    world.ok("extensions new acme.notes");
+    assert_has(world.ok("extensions validate acme.notes"), "(1 tool, 1 agent, 1 skill)");
+    let report = world.json("extensions test acme.notes --yes");
+    assert_eq!(
+        [&report["passed"], &report["untested"], &report["warnings"]],
+        [&json!(true), &json!([]), &json!([])]
+    );
+    world.write("acme.notes/README.md", "mine");
+    world.fails("extensions new acme.notes", "already exists");
+    assert_eq!(world.read("acme.notes/README.md"), "mine");
+    world.fails("extensions new ../escape", "not a valid id");
+}
+
+#[test]
+fn examples_run_in_the_workspace_through_the_gate_in_a_registry_of_their_own() {
+    let world = World::new();
+    world.install_tool("note", "echo the users own");
+    let before = world.sh("cd ~/.autohand; ls -lR --full-time extensions*");
+    let parameters =
+        json!({"properties": {"text": {"default": "none"}}, "examples": [{"text": "one"}, {}]});
+    let package = world
+        .package("acme.new")
+        .typed_tool("note", "echo {{text}} >> notes", parameters)
+        .tool("untried", "false");
+    let test = format!("extensions test {package}");
+    world.fails(&test, "nobody can be asked");
+    assert_has(world.ok(&format!("{test} --yes")), "skipped untried");
+    assert_eq!(world.read("notes"), "one\nnone\n");
+    world.configure(json!({"permissions": {"denyList": ["echo one*"]}}));
+    world.fails(&format!("{test} --yes"), "denied by the rule");
+    assert_eq!(world.sh("cd ~/.autohand; ls -lR --full-time extensions*"), before);
+    assert_eq!(world.sh("ls -A ~/.autohand/run/scratch"), "");
+}
+
+#[test]
+fn a_package_that_needs_its_authors_folder_fails() {
+    let world = World::new();
+    let folder = world.package("acme.a");
+    folder.write("build/run.sh", "true");
+    folder.write(".gitignore", "build");
+    for (handler, reason) in [
+        (&*format!("sh {folder}/build/run.sh"), "names the author's folder"),
+        ("sh ../acme.a/build/run.sh", "names the author's folder"),
+        ("sh \"$AUTOHAND_EXTENSION_ROOT/build/run.sh\"", "which the copy does not hold"),
+        ("echo broken >&2; exit 3", "exit code 3: broken"),
+    ] {
+        let package = folder.clone().typed_tool("a", handler, json!({"examples": [{}]}));
+        assert_eq!(world.fails(&format!("extensions test {package} --yes"), reason).code, 1);
+    }
+}

@@ -1,0 +1,130 @@
+//! The tools that every session has, called as `!tool key=value`.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn call(line: &str) -> String {
+    format!("-p {}", quote(format!("!{line}")))
+}
+
+#[test]
+fn reading_inside_the_workspace_or_a_skill_needs_no_approval_even_when_restricted() {
+    let world = World::new();
+    world.write("src/main.rs", "one\ntwo\nthree\n");
+    world.write("target/built.rs", "two\n");
+    world.write(".gitignore", "target\n");
+    world.sh("git init -qb main");
+    world.ok(&format!("extensions install {}", world.package("acme.a").skill("tidy")));
+    for (line, expected) in [
+        (
+            "read_file path=src/main.rs offset=1 limit=1",
+            "two\n[truncated: more lines follow; go on with offset 2]\n",
+        ),
+        ("list_tree", ".gitignore\nsrc/\nsrc/main.rs\n"),
+        ("fff_find query=*.rs", "src/main.rs\n"),
+        ("fff_grep query=tw.", "src/main.rs:2:two\n"),
+        ("git_status", "## No commits yet on main\n?? .gitignore\n?? src/\n"),
+        (
+            "read_file path=~/.autohand/extensions/acme.a/skills/tidy/SKILL.md offset=4",
+            "The steps of tidy.\n",
+        ),
+    ] {
+        assert_eq!(world.ok(&format!("--restricted {}", call(line))), expected);
+    }
+}
+
+#[test]
+fn reading_elsewhere_writing_and_commands_need_approval() {
+    let world = World::new();
+    world.write("../outside/notes", "private\n");
+    world.sh("ln -s ../outside link");
+    for line in [
+        "read_file path=../outside/notes",
+        "read_file path=link/notes",
+        "fff_grep query=p path=link",
+        "list_tree path=..",
+        "write_file path=x contents=y",
+        "run_command command=ls",
+    ] {
+        world.fails(&call(line), "needs approval");
+    }
+    assert_eq!(world.ok(&call("fff_grep query=private")), "No matches.\n");
+    assert_eq!(
+        world.ok(&format!("--yes {}", call("run_command command=echo 'args=$HOME; x'"))),
+        "$HOME; x\n"
+    );
+    world.fails(
+        &format!("--unrestricted {}", call("run_command 'command=false && sudo ls'")),
+        "dangerous",
+    );
+}
+
+#[test]
+fn a_write_is_shown_as_a_diff_and_exactly_that_is_written() {
+    let world = World::new();
+    world.write("notes", "keep\r\nold\r\n");
+    let replace = call("search_replace path=notes search=old replace=new");
+    let mut terminal = world.terminal(&replace);
+    assert_has(terminal.expect("N]"), "| -old");
+    world.write("notes", "keep\r\nold\r\nadded\r\n");
+    terminal.press("y\r");
+    assert_has(terminal.finish().1, "changed in the meantime");
+    let mut terminal = world.terminal(&replace);
+    assert_has(terminal.answer("y"), "| +new");
+    assert_eq!((terminal.finish().0, &*world.read("notes")), (0, "keep\r\nnew\r\nadded\r\n"));
+}
+
+#[test]
+fn secrets_are_never_read_and_settings_never_written() {
+    let mut world = World::new();
+    world.workspace = world.root.join("home");
+    world.configure(json!({"openai": {"apiKey": "hidden"}}));
+    world.write(".env.local", "hidden");
+    world.write("id_ed25519", "hidden");
+    world.write("innocent.txt", "-----BEGIN RSA PRIVATE KEY-----\nhidden");
+    world.sh("ln -s .env.local alias");
+    for path in [".env.local", "alias", "id_ed25519", "innocent.txt", ".autohand/config.json"] {
+        world.fails(
+            &format!("--unrestricted {}", call(&format!("read_file path={path}"))),
+            "may hold secrets",
+        );
+    }
+    assert_eq!(world.ok(&call("fff_grep query=hidden")), "No matches.\n");
+    for path in [".autohand/config.json", ".autohand/grants.json", ".autohand/settings.local.json"]
+    {
+        world.fails(
+            &format!("--unrestricted {}", call(&format!("write_file path={path} contents=x"))),
+            "never written",
+        );
+    }
+}
+
+#[test]
+fn what_goes_back_to_the_model_is_bounded() {
+    let world = World::new();
+    world.write("large", "a line of text\n".repeat(500_000));
+    let calls = [
+        ("read_file", json!({"path": "large", "limit": 1_000_000})),
+        ("run_command", json!({"command": "cat large"})),
+    ];
+    let provider = Provider::scripted([Reply::calls(calls), Reply::Text("Done.")]);
+    world.ok(&format!("-p go --yes {}", provider.options("openai")));
+    let results = provider.requests()[1].results();
+    assert!(
+        results.len() == 2
+            && results
+                .iter()
+                .all(|result| result.len() <= 64 << 10 && result.contains("truncated"))
+    );
+}
+
+#[test]
+fn git_status_runs_nothing_that_a_repository_names() {
+    let world = World::new();
+    world.write(".gitattributes", "* filter=x\n");
+    world.commit("start");
+    world.sh("git config core.fsmonitor 'touch ran'; git config filter.x.clean 'touch ran; cat'; touch -d yesterday .gitattributes");
+    world.ok(&call("git_status"));
+    assert!(!world.has("ran"));
+}

@@ -1,0 +1,64 @@
+//! `extensions import`.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn a_plugin_becomes_a_package_and_all_that_is_lost_is_listed() {
+    let world = World::new();
+    for (path, text) in [
+        (".claude-plugin/plugin.json", r#"{"name": "Kit", "version": "1.2.3", "mcpServers": {}}"#),
+        (
+            "agents/reviewer.md",
+            "---\ndescription: Reviews\ntools: Read, Grep, Bash(git:*), WebFetch\n---\nReview.",
+        ),
+        ("agents/surfer.md", "---\ntools: WebFetch\n---\nSurf."),
+        (
+            "skills/tidy/SKILL.md",
+            "---\nname: tidy\ndescription: Tidies\n---\nSee references/rules.md",
+        ),
+        ("skills/tidy/references/rules.md", "Rules"),
+        ("commands/ship.md", "Ship"),
+        ("hooks/hooks.json", "{}"),
+    ] {
+        world.write(format!("plugin/{path}"), text);
+    }
+    let before = world.sh("ls -lAR --full-time plugin");
+    let report = world.ok("extensions import plugin --id acme.kit --out out");
+    for lost in [
+        "mcpServers",
+        "commands/ship.md",
+        "hooks/hooks.json",
+        "Bash(git:*)",
+        "WebFetch",
+        "`reviewer` is reserved",
+    ] {
+        assert_has(&report, lost);
+    }
+    assert_eq!(world.ok("extensions install out"), "Installed acme.kit@1.2.3\n");
+    let agents = &world.json("extensions show acme.kit")["contributions"]["agents"];
+    assert_eq!(each(agents, "name"), ["kit-reviewer", "surfer"]);
+    assert_eq!(
+        [&agents[0]["tools"], &agents[1]["tools"]],
+        [&json!(["read_file", "fff_grep"]), &json!([])]
+    );
+    assert_eq!(world.read("out/skills/tidy/references/rules.md"), "Rules");
+
+    world.fails("extensions import plugin --id acme.kit --out out", "is not empty");
+    world.fails("extensions import plugin --id acme.kit --out plugin/inside", "inside the source");
+    assert_eq!(world.sh("ls -lAR --full-time plugin"), before);
+    for (folder, counts) in [
+        ("skills", "0 agents, 1 skill"),
+        ("skills/tidy", "0 agents, 1 skill"),
+        ("agents", "2 agents, 0 skills"),
+    ] {
+        assert_has(
+            world.ok(&format!(
+                "extensions import plugin/{folder} --id acme.part --out parts/{}",
+                folder.replace('/', "-")
+            )),
+            counts,
+        );
+    }
+}

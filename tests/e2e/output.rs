@@ -1,0 +1,82 @@
+//! How text reaches terminals, pipes and shells.
+
+use crate::support::*;
+
+#[test]
+fn a_terminal_gets_colour_and_columns_unless_told_otherwise() {
+    let mut world = World::new();
+    world.install_tool("a", "true");
+    world.install_tool("longer", "true");
+    assert_eq!(
+        world.terminal("extensions list").finish().1,
+        "acme.a       1.0.0  user  enabled  copied\nacme.longer  1.0.0  user  enabled  copied\n"
+    );
+    assert_has(world.terminal("extensions show acme.none").finish().1, "\x1b[");
+    assert_lacks(world.run("extensions show acme.none").stderr, "\x1b");
+    world.set("NO_COLOR", 1);
+    assert_lacks(world.terminal("extensions show acme.none").finish().1, "\x1b");
+}
+
+#[test]
+fn package_text_cannot_drive_the_terminal() {
+    let world = World::new();
+    let hostile = "x\x1b]0;title\x07\u{9b}\u{202e}";
+    let package = world
+        .package("acme.a")
+        .tool("a", &format!("echo '{hostile}'"))
+        .with("description", hostile);
+    world.ok(&format!("extensions install {package} --link"));
+    let check = |line: &str| {
+        let outcome = world.run(line);
+        let said = outcome.stdout + &outcome.stderr;
+        assert!(
+            said.contains("title") && !said.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
+            "{line}: {said:?}"
+        );
+    };
+    [
+        "extensions show acme.a",
+        "extensions list --json",
+        "tools run a --dry-run",
+        "permissions allow a --yes",
+    ]
+    .into_iter()
+    .for_each(check);
+    package.with(hostile, 1);
+    check("extensions doctor");
+}
+
+#[test]
+fn a_closed_pipe_is_quiet_and_a_full_disk_is_not() {
+    let world = World::new();
+    world.install_tool("endless", "yes");
+    assert_eq!(
+        world.sh("{ autohand tools run endless --yes | head -n 1; autohand manual | true; } 2>&1"),
+        "y\n"
+    );
+    assert_has(world.sh("! autohand extensions list 2>&1 >/dev/full"), "cannot write the output");
+}
+
+#[test]
+fn a_long_copy_shows_progress_on_a_terminal() {
+    let world = World::new();
+    let package = world.package("acme.a").tool("a", "true");
+    world.sh(&format!("cd {package}; seq 8000 | xargs truncate -s 1K"));
+    let (code, screen) = world.terminal(&format!("extensions install {package}")).finish();
+    assert_has(&screen, "Copying");
+    assert_eq!(code, 0);
+}
+
+#[test]
+fn bash_completes_installed_ids_and_tool_names() {
+    let world = World::new();
+    world.install_tool("recent", "true");
+    let complete = |words: &str| {
+        world.sh(&format!(
+            "source <(autohand completion bash); COMP_WORDS=(autohand {words}); COMP_CWORD=3; COMP_TYPE=9
+            read -ra spec < <(complete -p autohand); ${{spec[-2]}} autohand \"${{COMP_WORDS[3]}}\" 2>/dev/null || true; echo \"${{COMPREPLY[@]}}\""
+        ))
+    };
+    assert_eq!(complete("extensions disable ac"), "acme.recent\n");
+    assert_eq!(complete("tools run re"), "recent\n");
+}

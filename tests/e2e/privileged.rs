@@ -1,0 +1,98 @@
+//! Tests that mount file systems, lower limits or change user. As root, run them with
+//! `cargo test privileged -- --ignored`.
+
+use crate::support::*;
+
+/// Runs a script, and the daemon that it starts, with mounts and limits of their own.
+fn isolated(world: &World, script: &str) -> String {
+    let script = format!("trap 'autohand daemon stop >/dev/null' EXIT; exec 2>&1\n{script}");
+    world.sh(&format!("unshare --user --map-root-user --mount bash -ec {}", quote(script)))
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_full_disk_loses_nothing_and_removing_still_works() {
+    let world = World::new();
+    let old = Package::new(world.root.join("old"), "acme.a").tool("a", "echo old");
+    let new = Package::new(world.root.join("new"), "acme.a").tool("a", "echo new");
+    let said = isolated(
+        &world,
+        &format!(
+            "mkdir ~/.autohand; mount -t tmpfs -o size=1m none ~/.autohand
+            autohand extensions install {old}; cat /dev/zero > ~/.autohand/filler || true
+            autohand extensions install {new} --replace && exit 1
+            autohand extensions disable acme.a && exit 1
+            autohand daemon stop; autohand tools run a --yes; autohand extensions sync --check --scope user
+            autohand extensions remove acme.a --yes; autohand extensions sync --check --scope user"
+        ),
+    );
+    assert_eq!(said.matches("hint: free some disk space").count(), 2, "{said}");
+    assert_has(
+        &said,
+        "old\nIn sync with the lock file (1 package)\nRemoved acme.a\nIn sync with the lock file (0 packages)\n",
+    );
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_read_only_home_and_workspace_still_run_tools() {
+    let world = World::new();
+    let package = world.install_tool("a", "echo ran");
+    world.ok("daemon stop");
+    let said = isolated(
+        &world,
+        &format!(
+            "for folder in ~ \"$PWD\"; do mount --bind $folder $folder; mount -o remount,bind,ro $folder; done; cd \"$PWD\"
+            autohand tools run a --yes
+            autohand extensions disable acme.a && exit 1
+            autohand extensions remove acme.a --yes && exit 1
+            autohand extensions install {package} --scope project && exit 1
+            socket=$(autohand daemon status); autohand daemon stop; socket=${{socket##* }}; rm -r \"${{socket%/*}}\""
+        ),
+    );
+    assert!(
+        said.starts_with("ran\n") && said.matches("Read-only file system").count() == 3,
+        "{said}"
+    );
+    assert_eq!(world.tools(), ["a"]);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_watch_survives_the_limit_on_watches() {
+    let world = World::new();
+    let package = world.package("acme.a").tool("a", "true");
+    world.ok(&format!("extensions install {package} --link"));
+    world.ok("daemon stop");
+    world.sh("unshare --user --map-root-user bash -ec 'echo 2 > /proc/sys/user/max_inotify_watches; autohand daemon start'");
+    let mut watch = Pipe::open(world.command("extensions watch --json"), Framing::Lines);
+    watch.next();
+    for version in ["2.0.0", "3.0.0"] {
+        package.clone().with("version", version);
+        watch.until(|listing| listing["extensions"][0]["version"] == version);
+    }
+    assert!(world.daemon().watches() <= 2);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn another_user_is_refused_at_the_socket() {
+    let mut world = World::new();
+    world.sh(&format!(
+        "cp {} ../copy; chmod a+rx .. ../copy; chown -R 65534 ~",
+        quote(&world.executable)
+    ));
+    world.executable = world.root.join("copy");
+    world.wrapper =
+        ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"].map(Into::into).into();
+    // Root passes every file mode, so only the two ends' own checks stand in its way.
+    let grpc = world.grpc();
+    assert!(
+        grpc.wait(
+            grpc.registry().list(autohand_proto::ListRequest { context: grpc.context(), scope: 0 })
+        )
+        .is_err()
+    );
+    assert_has(world.ok("daemon logs"), "refused a connection from another user");
+    assert_has(world.sh("! autohand extensions list 2>&1"), "belongs to another user");
+}

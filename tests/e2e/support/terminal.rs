@@ -1,0 +1,127 @@
+//! Runs `autohand` on a real pseudo-terminal.
+
+use std::{
+    fs::File,
+    io::{Read, Write},
+    process::Child,
+    sync::mpsc::{Receiver, RecvTimeoutError, channel},
+    thread,
+};
+
+use rustix::{
+    fs::{Mode, OFlags},
+    pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt},
+    termios::{Winsize, tcsetwinsize},
+};
+
+use super::{PATIENCE, World};
+
+pub struct Terminal {
+    child: Child,
+    keyboard: File,
+    screen: Receiver<Vec<u8>>,
+    unread: String,
+}
+
+impl World {
+    pub fn terminal(&self, line: &str) -> Terminal {
+        let ours = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        grantpt(&ours).and_then(|()| unlockpt(&ours)).unwrap();
+        tcsetwinsize(&ours, Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 })
+            .unwrap();
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let theirs =
+            rustix::fs::open(ptsname(&ours, Vec::new()).unwrap(), flags, Mode::empty()).unwrap();
+        // Only a controlling terminal turns Ctrl-C into a signal.
+        let mut command = self.program("setsid");
+        command
+            .arg("--ctty")
+            .arg(&self.executable)
+            .args(shlex::split(line).unwrap())
+            .env("TERM", "xterm");
+        command
+            .stdin(theirs.try_clone().unwrap())
+            .stdout(theirs.try_clone().unwrap())
+            .stderr(theirs);
+        let (keyboard, (shown, screen)) = (File::from(ours), channel());
+        let (mut reader, mut chunk) = (keyboard.try_clone().unwrap(), [0; 4096]);
+        thread::spawn(move || {
+            while let Ok(length @ 1..) = reader.read(&mut chunk)
+                && shown.send(chunk[..length].to_vec()).is_ok()
+            {}
+        });
+        Terminal { child: command.spawn().unwrap(), keyboard, screen, unread: String::new() }
+    }
+}
+
+impl Terminal {
+    /// Waits for some text, and returns all that was shown up to its end.
+    #[track_caller]
+    pub fn expect(&mut self, text: &str) -> String {
+        loop {
+            if let Some(at) = self.unread.find(text) {
+                return self.unread.drain(..at + text.len()).collect();
+            }
+            assert!(self.read(), "{text:?} never came; the screen has:\n{}", self.unread);
+        }
+    }
+
+    pub fn press(&mut self, keys: &str) {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+    }
+
+    /// Waits for a question, answers it, and returns it.
+    #[track_caller]
+    pub fn answer(&mut self, key: &str) -> String {
+        let question = self.expect("N]");
+        self.press(&format!("{key}\r"));
+        question
+    }
+
+    /// Waits until a session's line editor is reading, and returns what came before.
+    #[track_caller]
+    pub fn ready(&mut self) -> String {
+        // It turns on bracketed paste when it starts to read.
+        self.expect("\x1b[?2004h")
+    }
+
+    /// Types a line at a session that is ready.
+    #[track_caller]
+    pub fn submit(&mut self, line: &str) {
+        self.press(&format!("{line}\r"));
+        self.expect("\x1b[?2004l");
+    }
+
+    /// Types a line, and returns all that it shows.
+    #[track_caller]
+    pub fn say(&mut self, line: &str) -> String {
+        self.submit(line);
+        self.ready()
+    }
+
+    /// Waits for the end, and returns the exit code and the rest of the screen.
+    pub fn finish(mut self) -> (i32, String) {
+        while self.read() {}
+        (self.child.wait().unwrap().code().unwrap_or(-1), std::mem::take(&mut self.unread))
+    }
+
+    /// Says whether the terminal is still open.
+    #[track_caller]
+    fn read(&mut self) -> bool {
+        match self.screen.recv_timeout(PATIENCE) {
+            Err(RecvTimeoutError::Timeout) => {
+                panic!("nothing more came; the screen has:\n{}", self.unread)
+            }
+            chunk => chunk
+                .map(|chunk| self.unread += &String::from_utf8_lossy(&chunk).replace('\r', ""))
+                .is_ok(),
+        }
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
