@@ -1,0 +1,84 @@
+//! The language server, and the commands of authors and teams.
+
+use serde_json::json;
+
+use crate::{
+    fixture::{self, Fixture},
+    report::{Report, process, time},
+    support::{Framing, Pipe},
+};
+
+pub fn measure(report: &mut Report, fixture: &Fixture) {
+    language_server(report, fixture);
+    let world = &fixture.world;
+    let afresh = |line: &str| {
+        world.sh("rm -rf acme.new");
+        fixture.cli(line)
+    };
+    report.sample("`import`", || {
+        afresh("extensions import ../sources/bench.p0 --id acme.new --out acme.new")
+    });
+    report.sample("`new`", || afresh("extensions new acme.new"));
+    report.sample("`test`", || fixture.cli("extensions test acme.new --yes"));
+
+    world.sh("cd ../sources; git init -q; git add -A; git commit -qm all");
+    let url = format!("file://{}/sources", world.root.display());
+    let team = fixture::world();
+    let install =
+        |index| {
+            process(team.command(&format!(
+                "extensions install {url} --subdir bench.p{index} --scope project"
+            )))
+        };
+    report.sample("`install` from a repository of them all", || {
+        team.sh("rm -rf .autohand");
+        install(0)
+    });
+    if fixture.size <= 100 {
+        (1..fixture.size).for_each(|index| _ = install(index));
+        report.sample("`sync` of them all from it", || {
+            team.sh("rm -r .autohand/extensions");
+            process(team.command("extensions sync"))
+        });
+        report.sample("`update` of them all, with no change", || {
+            process(team.command("extensions update"))
+        });
+    }
+}
+
+fn language_server(report: &mut Report, fixture: &Fixture) {
+    let path = fixture.world.root.join("sources/bench.p0/tools/search_0.json");
+    let (uri, text) = (format!("file://{}", path.display()), fixture.world.read(&path));
+    let mut edits = 0;
+    let mut edit = |server: &mut Pipe| {
+        edits += 1;
+        let text = text.replace("{{word}}", &format!("{{{{slip{edits}}}}}"));
+        server.notify("textDocument/didOpen", json!({"textDocument": {"uri": uri, "text": text}}));
+        server.until(|message| {
+            message["params"]["diagnostics"].to_string().contains(&format!("slip{edits}"))
+        });
+    };
+    let start = || {
+        let mut server = Pipe::open(fixture.world.command("lsp"), Framing::Headers);
+        server.call("initialize", json!({"capabilities": {}}));
+        server
+    };
+    let mut first = || {
+        time(|| {
+            let mut server = start();
+            edit(&mut server);
+            server
+        })
+    };
+    report.sample("LSP, from spawn to a diagnostic", &mut first);
+    report.sample("LSP, the same with a cold daemon", || {
+        fixture.world.ok("daemon stop");
+        first()
+    });
+    let mut server = start();
+    report.time("LSP, from an edit to its diagnostic", || edit(&mut server));
+    let place = json!({"textDocument": {"uri": uri}, "position": {"line": 1, "character": 4}});
+    report.time("LSP completion", || {
+        assert_ne!(server.call("textDocument/completion", place.clone()), json!([]))
+    });
+}
