@@ -24,6 +24,7 @@ mod registry;
 mod saved_files;
 mod sessions;
 mod soak;
+mod stored;
 mod support;
 mod teams;
 mod tools;

@@ -32,6 +32,17 @@ fn cancelling_a_call_withdraws_its_question() {
 }
 
 #[test]
+fn a_killed_server_leaves_no_tool_running() {
+    let world = World::new();
+    world.install_tool("a", "echo $$ > pid; sleep 600");
+    let mut host = Pipe::mcp(world.command("mcp serve --yes"), json!({}));
+    host.request("tools/call", json!({"name": "a"}));
+    let tool = world.process_in("pid");
+    host.process().kill();
+    tool.wait_until_gone();
+}
+
+#[test]
 fn a_session_reaches_a_server_that_insists_on_initialize_and_names_one_that_fails() {
     let world = World::new();
     world.install_tool("a", "echo served");

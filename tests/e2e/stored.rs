@@ -1,0 +1,33 @@
+//! Files as a release stored them. They must go on working, so these samples never change.
+
+use crate::support::*;
+
+const DIGEST: &str = "sha256:4c6c34876a7814f5acd1947d8a63b0ab791ee8abe823039b1654e8b7e758a27b";
+
+#[test]
+fn version_1_of_the_lock_file_the_grants_and_the_digest() {
+    let world = World::new();
+    let package = Package::new(world.home.join("extensions/acme.a"), "acme.a");
+    package.write(
+        "autohand.extension.json",
+        r#"{"schemaVersion":1,"extensionApi":1,"id":"acme.a","name":"A","version":"1.0.0","description":"A","contributes":{"tools":["a.json"]}}"#,
+    );
+    package.write(
+        "a.json",
+        r#"{"name":"a","description":"A","parameters":{"type":"object"},"handler":"echo ran"}"#,
+    );
+    world.sh(&format!(
+        "cd {package}; mkdir bin; echo true > bin/run; chmod +x bin/run; ln -s bin/run link"
+    ));
+    world.write(
+        world.home.join("extensions.lock"),
+        format!(
+            r#"{{"lockVersion":1,"packages":[{{"id":"acme.a","version":"1.0.0","source":"https://example.test/kit.git","subdir":"a",
+            "ref":"refs/tags/v1","commit":"0123456789012345678901234567890123456789","digest":"{DIGEST}"}}]}}"#
+        ),
+    );
+    world.write(world.home.join("grants.json"), format!(r#"{{"version":1,"grants":[{{"tool":"a","extensionId":"acme.a","digest":"{DIGEST}"}}]}}"#));
+    assert_eq!(world.json("extensions show acme.a")["digest"], DIGEST);
+    world.ok("extensions sync --check --scope user");
+    assert_eq!(world.ok("tools run a"), "ran\n");
+}
