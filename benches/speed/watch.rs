@@ -3,6 +3,7 @@
 use std::{thread::sleep, time::Duration};
 
 use autohand_proto::ListResponse;
+use futures_util::future::join_all;
 use tonic::Streaming;
 
 use crate::{
@@ -30,9 +31,9 @@ pub fn measure(report: &mut Report, Fixture { size, .. }: &Fixture) {
             sleep(Duration::from_millis(50));
             time(|| {
                 packages[0].edit("agents/agent-0.md", "You are", &format!("You are {saves}"));
-                streams
-                    .iter_mut()
-                    .for_each(|stream| while grpc.next(stream).changed != ["bench.p0"] {});
+                grpc.wait(join_all(streams.iter_mut().map(async |stream| {
+                    while stream.message().await.unwrap().unwrap().changed != ["bench.p0"] {}
+                })));
             })
         };
         (0..count).map(|_| save()).collect::<Vec<_>>()
