@@ -20,7 +20,7 @@ use crate::{
 #[derive(Parser)]
 #[command(name = "autohand", version, propagate_version = false)]
 #[command(
-    after_help = "Examples:\n  autohand extensions install ./acme.git-insights\n  autohand tools run recent_history count=3\n  autohand --bare -p \"Use the code-health reviewer to inspect src/\""
+    after_help = "Examples:\n  autohand extensions install ./acme.git-insights\n  autohand tools run latest_commits count=3\n  autohand --bare -p \"Use the code-health reviewer to inspect src/\""
 )]
 pub struct Cli {
     #[command(flatten)]

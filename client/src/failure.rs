@@ -15,8 +15,10 @@ pub struct Exit(pub u8);
 
 #[derive(Clone, Debug)]
 pub struct Failure {
-    pub error: api::Error,
+    pub error: Box<api::Error>,
     pub diagnostics: Vec<api::Diagnostic>,
+    /// What a model had done before its turn failed.
+    pub calls: Vec<api::ToolCall>,
     exit: Exit,
 }
 
@@ -62,7 +64,11 @@ impl Failure {
 
     pub fn report(&self, json: bool) -> Exit {
         if json {
-            ui::json(&json!({"error": self.error, "diagnostics": self.diagnostics}));
+            let mut report = json!({"error": self.error, "diagnostics": self.diagnostics});
+            if !self.calls.is_empty() {
+                report["calls"] = json!(self.calls);
+            }
+            ui::json(&report);
         } else if self.exit != Exit::CLOSED_PIPE {
             let others = self
                 .diagnostics
@@ -98,7 +104,7 @@ impl From<api::Error> for Failure {
     fn from(error: api::Error) -> Self {
         let exit =
             if error.code == ErrorCode::Usage.as_str() { Exit::USAGE } else { Exit::FAILURE };
-        Self { error, diagnostics: Vec::new(), exit }
+        Self { error: error.into(), diagnostics: Vec::new(), calls: Vec::new(), exit }
     }
 }
 

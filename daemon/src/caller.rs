@@ -7,7 +7,10 @@ use std::{
     time::Duration,
 };
 
-use crate::error::{Error, ErrorCode, Result};
+use crate::{
+    error::{Error, ErrorCode, Result},
+    shell::Folders,
+};
 
 /// Who is calling, from where. It has no `Debug`, because the environment holds keys.
 #[derive(Clone)]
@@ -32,6 +35,12 @@ pub enum Mode {
     Interactive,
     Restricted,
     Unrestricted,
+}
+
+impl Caller {
+    pub fn folders(&self) -> Folders {
+        Folders { home: self.env.user_home(), current: Some(self.workspace.clone()) }
+    }
 }
 
 impl Environment {
@@ -80,7 +89,11 @@ fn climb<'a>(start: &'a Path, env: &Environment) -> Option<&'a Path> {
     let found = start
         .ancestors()
         .take_while(|folder| folder.starts_with(git_root))
-        .find(|folder| folder.join(".autohand/extensions").symlink_metadata().is_ok())
+        .find(|folder| {
+            [".autohand/extensions", ".autohand/extensions.lock"]
+                .iter()
+                .any(|name| folder.join(name).symlink_metadata().is_ok())
+        })
         .unwrap_or(git_root);
     let home = env.user_home().and_then(|home| home.canonicalize().ok());
     (!home.is_some_and(|home| home.starts_with(found))).then_some(found)

@@ -79,11 +79,13 @@ codes! {
     MissingProgram = "missing_program",
     NotAPlaceholder = "not_a_placeholder",
     OptionalPlaceholder = "optional_placeholder",
+    PlaceholderInScript = "placeholder_in_script",
     ShadowedPackage = "shadowed_package",
     ToolsList = "tools_list",
     UnknownTool = "unknown_tool",
     UnportableLink = "unportable_link",
     UnsupportedRuntime = "unsupported_runtime",
+    UnusableSchema = "unusable_schema",
 }
 
 impl Diagnostic {

@@ -61,6 +61,8 @@ fn examine_files(gate: &Gate) -> Checkup {
             );
             own.extend(missing_programs(entry, &gate.caller, &mut programs));
             own.extend(unknown_tools(entry, &snapshot));
+            // A copy was walked when it was made, but anything can appear in an author's folder.
+            own.extend(entry.linked.then(|| entry.list().errors).into_iter().flatten());
         }
         warnings.extend(own.into_iter().map(|warning| warning.of(&entry.id, entry.scope)));
     }
@@ -194,20 +196,30 @@ async fn ignored_by_git(project: &Scan, caller: &Caller) -> Vec<Diagnostic> {
             "--exclude-standard",
             "--",
         ])
-        .arg(root);
+        .args([root, &root.with_extension("lock")]);
     let listed = process::run(command, None, Duration::from_secs(10), Output::Capture)
         .await
         .unwrap_or_default()
         .stdout;
     let mut by_package = HashMap::new();
-    for path in
-        listed.split(|byte| *byte == 0).map(|path| caller.workspace.join(OsStr::from_bytes(path)))
+    for path in listed
+        .split(|byte| *byte == 0)
+        .filter(|path| !path.is_empty())
+        .map(|path| caller.workspace.join(OsStr::from_bytes(path)))
     {
         let id = path
             .strip_prefix(root)
             .ok()
             .and_then(|inside| Some(inside.iter().next()?.to_str()?.to_owned()));
         by_package.entry(id).or_insert((path, 0)).1 += 1;
+    }
+    // A team may commit only the lock file, and leave the whole root to `sync`.
+    let is_ignored = |name: Option<&str>| by_package.contains_key(&name.map(str::to_owned));
+    if is_ignored(Some(".gitattributes"))
+        && !is_ignored(None)
+        && root.with_extension("lock").exists()
+    {
+        return Vec::new();
     }
     let warn = |installation: &Arc<crate::registry::Installation>| {
         let (first, count) =

@@ -10,7 +10,7 @@ use crate::{
     authoring::{Cursor, Draft},
     package::{MANIFEST_FILE, Package},
     registry::Registry,
-    shell::{Argument, CommandLine, Template},
+    shell::{Argument, CommandLine, Folders, Template},
     store::LockFile,
 };
 
@@ -111,15 +111,15 @@ fn loads(root: &Path) -> bool {
 fn handlers() {
     for seed in HANDLERS {
         fuzz(seed, |text, random| {
-            let _ = CommandLine::parse(text, None);
+            let _ = CommandLine::parse(text, Folders::default());
             let Ok(template) = Template::parse(text) else { return false };
             // Whatever the value, the finished command has the commands of its template and no others.
             let value = Argument {
                 text: mutate("a'; b \"$(c)\" `d`\nEOF\ne", random),
                 ..Argument::default()
             };
-            if let Ok(command) = template.render(|_| Some(&value), None) {
-                let reread = CommandLine::parse(&command.text, None).unwrap().reading;
+            if let Ok(command) = template.render(|_| Some(&value), Folders::default()) {
+                let reread = CommandLine::parse(&command.text, Folders::default()).unwrap().reading;
                 let count = |reading: &crate::shell::Reading| {
                     reading.commands.iter().filter(|one| !one.words.is_empty()).count()
                 };

@@ -51,9 +51,43 @@ fn a_package_that_needs_its_authors_folder_fails() {
         (&*format!("sh {folder}/build/run.sh"), "names the author's folder"),
         ("sh ../acme.a/build/run.sh", "names the author's folder"),
         ("sh \"$AUTOHAND_EXTENSION_ROOT/build/run.sh\"", "which the copy does not hold"),
+        (
+            "cd \"$AUTOHAND_EXTENSION_ROOT\" && cat build/run.sh | head",
+            "which the copy does not hold",
+        ),
+        ("cd \"$AUTOHAND_EXTENSION_ROOT\" && touch cache", "wrote into the package's folder"),
         ("echo broken >&2; exit 3", "exit code 3: broken"),
     ] {
         let package = folder.clone().typed_tool("a", handler, json!({"examples": [{}]}));
         assert_eq!(world.fails(&format!("extensions test {package} --yes"), reason).code, 1);
+    }
+}
+
+#[test]
+fn testing_from_inside_the_package_hides_nothing() {
+    let mut world = World::new();
+    let folder = world.package("acme.a");
+    world.workspace = folder.path.clone();
+    for (file, text) in [
+        ("data.txt", ""),
+        (".gitignore", "data.txt"),
+        ("bin/run me", "true"),
+        ("bin/run.sh", "true"),
+        ("README.md", ""),
+    ] {
+        folder.write(file, text);
+    }
+    for (handler, passes) in [
+        ("cat data.txt", false),
+        ("sh -e bin/run.sh", false),
+        ("cat README.md", true),
+        (
+            "PATH=\"$AUTOHAND_EXTENSION_ROOT/bin:$PATH\"; sh \"$AUTOHAND_EXTENSION_ROOT/bin/run me\"",
+            true,
+        ),
+        ("cd \"$AUTOHAND_EXTENSION_ROOT\" && sh bin/run.sh", true),
+    ] {
+        folder.clone().typed_tool("a", handler, json!({"examples": [{}]}));
+        assert_eq!(world.json("extensions test . --yes")["passed"], passes, "{handler}");
     }
 }

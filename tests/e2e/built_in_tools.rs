@@ -128,3 +128,59 @@ fn git_status_runs_nothing_that_a_repository_names() {
     world.ok(&call("git_status"));
     assert!(!world.has("ran"));
 }
+
+#[test]
+fn a_deny_rule_holds_however_its_path_is_written_and_for_every_tool_that_could_do_the_same() {
+    let mut world = World::new();
+    world.workspace = world.root.join("home");
+    world.write("secrets/a", "pin=4711\n");
+    for pattern in [
+        "secrets/*",
+        "./secrets/*",
+        "secrets/",
+        "secrets",
+        "~/secrets",
+        &format!("{}/sec*", world.workspace.display()),
+    ] {
+        world.configure(json!({"permissions": {"denyList": [format!("read_file:{pattern}")]}}));
+        assert_eq!(world.ok(&call("fff_grep query=pin=")), "No matches.\n", "{pattern}");
+        for line in [
+            "read_file",
+            "search_replace search=pin=4 replace=x",
+            "search_replace search=pin=5 replace=x",
+        ] {
+            world.fails(
+                &format!("--yes {}", call(&format!("{line} path=secrets/a"))),
+                "denied by the rule",
+            );
+        }
+    }
+    for (rule, line) in [
+        ("write_file:secrets/*", "search_replace path=secrets/a search=pin replace=x"),
+        ("read_file", "fff_grep query=pin"),
+    ] {
+        world.configure(json!({"permissions": {"denyList": [rule]}}));
+        world.fails(&format!("--yes {}", call(line)), "denied by the rule");
+    }
+}
+
+#[test]
+fn a_relative_allow_rule_stays_in_the_workspace() {
+    let world = World::new();
+    world
+        .configure(json!({"permissions": {"allowList": ["write_file:*", "write_file:~/notes/*"]}}));
+    for (path, allowed) in [
+        ("docs/a.md", true),
+        ("~/notes/a.md", true),
+        ("../a.md", false),
+        ("~/.profile", false),
+        (".git/hooks/pre-commit", false),
+        (".autohand/extensions/x", false),
+    ] {
+        assert_eq!(
+            world.run(&call(&format!("write_file path={path} contents=x"))).code == 0,
+            allowed,
+            "{path}"
+        );
+    }
+}

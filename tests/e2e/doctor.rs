@@ -47,3 +47,25 @@ fn it_warns_of_what_health_does_not_prove() {
     world.ok("extensions remove acme.sound --yes");
     assert!(world.has(world.home.join("extensions/.backup-1/kept")));
 }
+
+#[test]
+fn it_warns_of_tools_that_cannot_work_safely_and_of_a_link_that_cannot_be_copied() {
+    let world = World::new();
+    let parameters =
+        json!({"properties": {"x": {"type": "string", "default": 5}}, "required": ["y"]});
+    let package = world.package("acme.a").typed_tool("a", "perl -e 'print \"{{x}}\"'", parameters);
+    world.ok(&format!("extensions install {package} --link"));
+    world.sh(&format!("ln -s /bin/sh {package}/outside"));
+    let report = world.json("extensions doctor");
+    let mut codes = each(&report["warnings"], "code");
+    codes.retain(|code| *code != "missing_program");
+    assert_eq!(
+        codes,
+        [
+            "unusable_schema",
+            "unusable_schema",
+            "placeholder_in_script",
+            "invalid_package_directory"
+        ]
+    );
+}

@@ -29,7 +29,7 @@ fn the_pages_commands_work() {
         ("README.md", "the only commit"),
         ("docs/packages.md", "Removed acme.code-health"),
         ("docs/authoring.md", "acme.notes passed"),
-        ("docs/permissions.md", "Revoked recent_history"),
+        ("docs/permissions.md", "Revoked latest_commits"),
         ("docs/teams.md", "added file NEWS"),
     ] {
         assert_has(follow(page), expected);

@@ -37,6 +37,9 @@ fn the_first_row_that_applies_decides() {
         (2, json!({"rules": [{"tool": "say", "action": "deny"}]}), json!([]), "say --yes", "denied by the rule"),
         (2, json!({}), pre("block"), "say --unrestricted", "a hook blocked it: policy"),
         (2, json!({}), json!([hook("pre-tool", "echo because >&2; exit 2")]), "say --yes", "a hook blocked it: because"),
+        (2, json!({"denyList": ["sa*"]}), json!([]), "say --yes", "denied by the rule"),
+        (2, json!({}), json!([hook("pre-tool", r#"echo checking; echo '{"decision": "deny", "reason": [1]}'; echo done"#)]), "say --yes", "a hook blocked it: [1]"),
+        (2, json!({}), json!([hook("pre-tool", r#"grep -q '"command":"echo hello"' && exit 2"#)]), "say --yes", "a hook blocked it"),
         (4, json!({"mode": "restricted", "allowList": ["*"]}), json!([]), "say --yes", "restricted"),
         (4, json!({"mode": "unrestricted"}), json!([]), "say --restricted", "restricted"),
         (5, json!({"mode": "restricted"}), json!([]), "say --unrestricted", RUNS),
@@ -112,6 +115,12 @@ fn a_rule_that_cannot_be_read_stops_every_tool() {
         ("config.json", r#"{"permissions": {"denyList": ["say"],}}"#, "invalid JSON"),
         ("config.json", r#"{"permissions": {"denyList": "say"}}"#, "expected a sequence"),
         ("config.json", r#"{"permissions": {"excludedTools": ["say"]}}"#, "excludedTools"),
+        ("config.json", r#"{"permissions": {"denylist": ["say"]}}"#, "did you mean `denyList`"),
+        (
+            "config.json",
+            r#"{"hooks": {"hooks": [{"event": "pre_tool", "command": "exit 2"}]}}"#,
+            "did you mean `pre-tool`",
+        ),
         ("config.toml", "[permissions]\ndenyList = ['say']", "only JSON is read"),
     ] {
         let world = World::new();

@@ -62,3 +62,25 @@ fn a_plugin_becomes_a_package_and_all_that_is_lost_is_listed() {
         );
     }
 }
+
+#[test]
+fn other_markdown_is_not_taken_for_an_agent() {
+    let world = World::new();
+    for path in [
+        "SKILL.md",
+        "skills/inner/SKILL.md",
+        "agents/real.md",
+        ".github/ISSUE_TEMPLATE/bug.md",
+        "docs/post.md",
+    ] {
+        world.write(
+            format!("source/{path}"),
+            format!("---\nname: n{}\ndescription: D\n---\nText", path.len()),
+        );
+    }
+    let imported = world.json("extensions import source --id acme.a --out out");
+    assert_eq!(
+        [&imported["agents"], &imported["skills"]],
+        [&json!(["real"]), &json!(["n21", "n8"])]
+    );
+}

@@ -58,3 +58,14 @@ fn a_session_reaches_a_server_that_insists_on_initialize_and_names_one_that_fail
     world.fails("--bare --mcp-config servers.json -p !mcp__old__a", "needs approval");
     assert_eq!(world.ok("--bare --mcp-config servers.json -p !mcp__old__a --yes"), "served\n");
 }
+
+#[test]
+fn a_snippet_carries_the_settings_and_the_mode() {
+    let mut world = World::new();
+    world.set("AUTOHAND_CONFIG", "strict.json");
+    let snippet: serde_json::Value =
+        serde_json::from_str(&world.ok("mcp config gemini --restricted")).unwrap();
+    let server = &snippet["mcpServers"]["autohand"];
+    assert_eq!(server["args"], json!(["mcp", "serve", "--restricted"]));
+    assert_eq!(server["env"], json!({"AUTOHAND_CONFIG": world.workspace.join("strict.json")}));
+}

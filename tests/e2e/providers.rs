@@ -149,3 +149,30 @@ fn one_unusual_tool_does_not_spoil_the_request() {
     assert_has(&declared["description"], "anyOf");
     assert_has(&last.results()[0], "invalid arguments");
 }
+
+#[test]
+fn an_odd_stream_never_runs_a_tool_twice_or_drops_it_in_silence() {
+    let world = World::new();
+    let parameters = json!({"properties": {"text": {"default": "default"}}});
+    world.ok(&format!(
+        "extensions install {}",
+        world.package("acme.a").typed_tool("a", "echo {{text}} >> ran", parameters)
+    ));
+    let stream = |pieces: &[serde_json::Value]| {
+        let deltas = pieces.iter().map(|piece| json!({"delta": {"tool_calls": [piece]}}));
+        let events = deltas
+            .chain([json!({"delta": {}, "finish_reason": "tool_calls"})])
+            .map(|choice| format!("data: {}\n\n", json!({"choices": [choice]})));
+        Reply::Raw(events.collect::<String>() + "data: [DONE]\n\n")
+    };
+    let provider = Provider::scripted([
+        stream(&[
+            json!({"index": 1, "id": "c", "function": {"name": "a", "arguments": ""}}),
+            json!({"index": 1, "function": {"arguments": r#"{"text": "real"}"#}}),
+        ]),
+        stream(&[json!({"id": "d", "function": {"name": "a", "arguments": "{}"}})]),
+    ]);
+    let failure = world.json(&format!("-p go --yes {}", provider.options("openai")));
+    assert_has(&failure["error"], "a form that cannot be read");
+    assert_eq!((each(&failure["calls"], "name"), &*world.read("ran")), (vec!["a"], "real\n"));
+}

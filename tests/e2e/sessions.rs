@@ -75,13 +75,13 @@ fn git_tools_report_truthfully_and_a_refusal_lets_the_turn_go_on() {
         world.commit("the only commit");
         world.ok(&format!("extensions install {}", world.example("acme.git-insights")));
         let calls = [
-            ("recent_history", json!({"count": 3})),
-            ("changed_files_since", json!({"base": "nowhere"})),
+            ("latest_commits", json!({"count": 3})),
+            ("branch_changes", json!({"base": "nowhere"})),
             ("hot_files", json!({})),
         ];
         let provider = Provider::scripted([Reply::calls(calls), Reply::Text("Done.")]);
         let mut session = open(&world, &provider.options(format));
-        session.submit("Use recent_history with count 3");
+        session.submit("Use latest_commits with count 3");
         for key in ["y", "y", "n"] {
             session.answer(key);
         }

@@ -223,3 +223,88 @@ fn a_fetch_that_hangs_is_ended() {
     world.fails("extensions install ssh://git@127.0.0.1/kit", "timed out");
     world.process_in("pid").wait_until_gone();
 }
+
+#[test]
+fn a_team_that_commits_only_the_lock_file_upgrades_without_replace() {
+    let (author, teammate) = (World::new(), World::new());
+    let (url, package) = publish(&author);
+    author.write(".gitignore", "extensions/\n");
+    author.sh(&format!(
+        "mkdir service; autohand --path service extensions install {url} --subdir a --scope project"
+    ));
+    author.commit("lock");
+    let sync = "cd service; autohand extensions sync; autohand extensions doctor --strict; autohand tools run a --yes";
+    assert!(
+        teammate
+            .sh(&format!("git clone -q {} .; {sync}", quote(&author.workspace)))
+            .ends_with("one\n")
+    );
+    release(&author, &package);
+    author.ok("--path service extensions update --yes");
+    author.commit("upgrade");
+    teammate.sh("git pull -q");
+    teammate.fails("--path service extensions sync --check", "acme.a: it is outdated");
+    assert!(teammate.sh(sync).ends_with("two\n"));
+}
+
+#[test]
+fn checkouts_keep_their_digests_whatever_a_package_tells_git() {
+    let world = World::new();
+    let package = world.package("acme.a").skill("s");
+    package.write("notes.txt", "a\r\n");
+    // A copy that was put there by hand is adopted, and gets the root's git files all the same.
+    world.sh(&format!("mkdir -p .autohand/extensions; cp -r {package} .autohand/extensions"));
+    package.write(".gitattributes", "* text=auto eol=lf\n");
+    assert_has(
+        world.ok(&format!("extensions install {package} --scope project")),
+        "Already installed",
+    );
+    world.commit("package");
+    world.sh("git clone -q -c core.eol=crlf -c core.autocrlf=true . ../clone; autohand --path ../clone extensions sync --check");
+}
+
+#[test]
+fn changes_to_neighbouring_packages_merge() {
+    let world = World::new();
+    let install = |id: &str, version: &str| {
+        let package = world.package(id).agent(id, "").with("version", version);
+        world.ok(&format!("extensions install {package} --scope project --replace"));
+        world.commit(id);
+    };
+    ["acme.a", "acme.b"].iter().for_each(|id| install(id, "1.0.0"));
+    world.sh("git switch -qc other");
+    install("acme.a", "2.0.0");
+    world.sh("git switch -q main");
+    install("acme.b", "2.0.0");
+    install("acme.c", "2.0.0");
+    world.sh("git merge -q --no-edit other");
+    assert_has(world.ok("extensions sync --check"), "3 packages");
+}
+
+#[test]
+fn a_pin_outlasts_a_plain_install_but_not_a_removal() {
+    let world = World::new();
+    let (url, _) = publish(&world);
+    world.fails(&format!("extensions install {url}"), "--subdir");
+    for rev in ["--rev v1", ""] {
+        world.ok(&format!("extensions install {url} --subdir a {rev} --scope project"));
+        assert_eq!(lock(&world)["packages"][0]["ref"], "refs/tags/v1");
+    }
+    world.sh("rm -r .autohand/extensions");
+    world.ok("extensions remove acme.a --yes");
+    assert_eq!(lock(&world)["packages"], json!([]));
+}
+
+#[test]
+fn a_review_hides_no_changed_file() {
+    let world = World::new();
+    let package = world.package("acme.a").skill("s").tool("a", "true");
+    world.ok(&format!("extensions install {package}"));
+    package.edit("skills/s/SKILL.md", "name:", "allowed-tools: Bash\nname:");
+    package.edit("tools/a.json", "{", r#"{"source": "other","#);
+    package.with("description", "Newer");
+    let report = world.ok("extensions update --dry-run");
+    ["+allowed-tools: Bash", "changed file tools/a.json", "Newer"]
+        .iter()
+        .for_each(|part| assert_has(&report, part));
+}

@@ -146,3 +146,26 @@ fn the_log_is_private_and_has_each_decision_and_result() {
     assert_eq!((&entries[2]["exitCode"], &entries[2]["command"]), (&json!(3), &json!("exit 3")));
     assert_eq!(world.sh("stat -c %a ~/.autohand/permissions.log"), "600\n");
 }
+
+#[test]
+fn null_leaves_an_argument_out_and_a_ref_is_followed() {
+    let world = World::new();
+    let parameters = json!({
+        "$defs": {"style": {"enum": ["-l", "-s"], "default": "-s"}},
+        "properties": {"style": {"$ref": "#/$defs/style"}, "path": {"type": ["string", "null"], "default": null}},
+    });
+    world.ok(&format!(
+        "extensions install {}",
+        world.package("acme.a").typed_tool("a", "printf '<%s>' {{style}} {{path}}", parameters)
+    ));
+    assert_eq!(world.ok(r#"tools run a --yes --args '{"style": null}'"#), "<-s>");
+    assert_eq!(world.ok("tools run a --yes style=-l path=x"), "<-l><x>");
+}
+
+#[test]
+fn a_packages_own_python_writes_no_cache_into_it() {
+    let world = World::new();
+    world.install_tool("own", ": \"$AUTOHAND_EXTENSION_ROOT\"; echo \"$PYTHONDONTWRITEBYTECODE\"");
+    world.install_tool("plain", "echo \"$PYTHONDONTWRITEBYTECODE\"");
+    assert_eq!([world.ok("tools run own --yes"), world.ok("tools run plain --yes")], ["1\n", "\n"]);
+}

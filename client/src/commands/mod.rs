@@ -25,10 +25,10 @@ pub enum Command {
     )]
     Extensions(extensions::Command),
     /// List and run the tools of active packages
-    #[command(subcommand, after_help = "Example:\n  autohand tools run recent_history count=3")]
+    #[command(subcommand, after_help = "Example:\n  autohand tools run latest_commits count=3")]
     Tools(tools::Command),
     /// Manage grants, and read the log of decisions
-    #[command(subcommand, after_help = "Example:\n  autohand permissions allow recent_history")]
+    #[command(subcommand, after_help = "Example:\n  autohand permissions allow latest_commits")]
     Permissions(permissions::Command),
     /// Inspect what a session is offered
     #[command(subcommand, after_help = "Example:\n  autohand session snapshot --json")]

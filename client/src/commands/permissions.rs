@@ -17,14 +17,14 @@ pub enum Command {
     #[command(after_help = "Example:\n  autohand permissions list")]
     List,
     /// Let a tool run without asking, until its package changes
-    #[command(after_help = "Example:\n  autohand permissions allow recent_history")]
+    #[command(after_help = "Example:\n  autohand permissions allow latest_commits")]
     Allow {
         /// The tool's name
         #[arg(add = completion::tool_names())]
         tool: String,
     },
     /// End a tool's grants in every workspace
-    #[command(after_help = "Example:\n  autohand permissions revoke recent_history")]
+    #[command(after_help = "Example:\n  autohand permissions revoke latest_commits")]
     Revoke {
         /// The tool's name
         #[arg(add = completion::tool_names())]

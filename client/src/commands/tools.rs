@@ -20,7 +20,7 @@ pub enum Command {
     ///
     /// The exit code is the tool's own, 124 after a timeout, or 125 if it was not run.
     #[command(
-        after_help = "Examples:\n  autohand tools run recent_history count=3\n  autohand tools run find_todos --args '{\"path\": \"src\"}' --dry-run"
+        after_help = "Examples:\n  autohand tools run latest_commits count=3\n  autohand tools run find_todos --args '{\"path\": \"src\"}' --dry-run"
     )]
     Run(Run),
 }

@@ -120,7 +120,10 @@ impl Runner {
                             Some(state),
                         )));
                     }
-                    run.answer(&prompt, choice(elicit(&request.peer, question).await));
+                    match elicit(&request.peer, question).await {
+                        None => run.hang_up(),
+                        reply => run.answer(&prompt, choice(reply)),
+                    }
                 }
                 Step::Activity(Kind::Notice(text)) => ui::note(text),
                 Step::Activity(_) => {}

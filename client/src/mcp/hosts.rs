@@ -6,7 +6,11 @@ use autohand_shared::Home;
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use crate::{cli::App, failure::Result, ui};
+use crate::{
+    cli::{App, Globals},
+    failure::Result,
+    ui,
+};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Host {
@@ -24,7 +28,19 @@ pub enum Host {
 pub fn show(app: &App, host: Host) -> Result<()> {
     // A host that is started from a desktop may have another PATH and environment.
     let program = app.link.launcher.executable.path().to_string_lossy();
-    let home = env::var_os(Home::VARIABLE).map(|_| app.link.launcher.home.path().to_string_lossy());
+    let mut variables = Vec::new();
+    for name in [Home::VARIABLE, "AUTOHAND_CONFIG"] {
+        if let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) {
+            variables.push((name, path::absolute(value)?.to_string_lossy().into_owned()));
+        }
+    }
+    let Globals { yes, bare, restricted, unrestricted, .. } = app.globals;
+    let flags = [
+        (yes, "--yes"),
+        (bare, "--bare"),
+        (restricted, "--restricted"),
+        (unrestricted, "--unrestricted"),
+    ];
     let workspace = match (&app.globals.workspace, host) {
         (Some(folder), _) => Some(path::absolute(folder)?.to_string_lossy().into_owned()),
         (None, Host::Cursor | Host::Vscode) => Some("${workspaceFolder}".to_owned()),
@@ -33,11 +49,13 @@ pub fn show(app: &App, host: Host) -> Result<()> {
     let arguments: Vec<&str> = ["mcp", "serve"]
         .into_iter()
         .chain(workspace.iter().flat_map(|folder| ["--path", folder]))
+        .chain(flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)))
         .collect();
 
     let command = |start: &str, separator: &[&str]| {
-        let variable = home.as_ref().map(|home| format!("{}={home}", Home::VARIABLE));
-        let options = variable.iter().flat_map(|variable| ["--env", variable]);
+        let assignments: Vec<_> =
+            variables.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let options = assignments.iter().flat_map(|assignment| ["--env", assignment]);
         let words = options
             .chain(separator.iter().copied())
             .chain([&*program])
@@ -49,7 +67,7 @@ pub fn show(app: &App, host: Host) -> Result<()> {
     };
     let snippet = |key: &str, file: &str, mut server: Value| {
         (server["command"], server["args"]) = (json!(program), json!(arguments));
-        server["env"] = Value::from_iter(home.iter().map(|home| (Home::VARIABLE, &**home)));
+        server["env"] = Value::from_iter(variables.clone());
         (format!("{:#}", json!({key: {"autohand": server}})), format!("Merge this into {file}:"))
     };
     let (text, instruction) = match host {

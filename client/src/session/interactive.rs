@@ -53,6 +53,10 @@ pub async fn run(app: &App, options: Options) -> Result<Exit> {
                 ui::note("A new session has begun, without the earlier conversation.");
             }
             Err(failure) if failure.is(ErrorCode::Cancelled) => ui::note("Cancelled."),
+            Err(failure) if failure.is(ErrorCode::Provider) => {
+                failure.report(false);
+                ui::note("The conversation is kept.");
+            }
             Err(failure) => drop(failure.report(false)),
             Ok(()) => {}
         }

@@ -26,6 +26,7 @@ pub struct Screen {
     discards_type_ahead: bool,
     bar: Option<ProgressBar>,
     mid_line: bool,
+    finished_calls: Vec<api::ToolCall>,
 }
 
 /// Shows a conversation, answers its questions, and returns its result.
@@ -73,7 +74,10 @@ impl Screen {
             result = follow => result,
         };
         self.settle();
-        result
+        result.map_err(|mut failure| {
+            failure.calls = std::mem::take(&mut self.finished_calls);
+            failure
+        })
     }
 
     pub fn show(&mut self, activity: Kind) -> Result<()> {
@@ -83,6 +87,10 @@ impl Screen {
             Kind::Text(text) if !self.quiet && !text.is_empty() => {
                 self.mid_line = !text.ends_with('\n');
                 write(visible_lines(&text).as_bytes())
+            }
+            Kind::Call(call) if self.quiet && call.success.is_some() => {
+                self.finished_calls.push(call);
+                true
             }
             Kind::Notice(text) => {
                 self.settle();

@@ -48,7 +48,13 @@ struct Import<'a> {
 
 pub fn import(store: &Store, path: &str, id: &str, out: &str) -> Result<Imported> {
     let id = super::parse_id(id)?;
-    let source = fs_err::canonicalize(store.caller.cwd.join(path))?;
+    let source = resolve_existing_part(&store.caller.cwd.join(path));
+    if !source.is_dir() {
+        return Err(Error::new(
+            ErrorCode::NotFound,
+            format!("{} is not a folder", source.display()),
+        ));
+    }
     let out = resolve_existing_part(&store.caller.cwd.join(out));
     if out.starts_with(&source) {
         return Err(Error::new(
@@ -102,14 +108,23 @@ impl Import<'_> {
     fn write(&mut self) -> Result<Arc<Package>> {
         let plugin = self.plugin()?;
         let items = self.listing.items.clone();
-        for item in items.iter().filter(|item| item.path.ends_with("SKILL.md")) {
-            self.skill(&item.path)?;
-        }
+        let (top, below): (Vec<_>, Vec<_>) = items
+            .iter()
+            .map(|item| &item.path)
+            .filter(|path| path.ends_with("SKILL.md"))
+            .partition(|path| path.iter().count() == 1);
+        // A skill at the top takes every file that is left, so in a collection it comes last.
+        let is_collection =
+            !plugin.is_null() || below.iter().any(|path| path.starts_with("skills"));
+        let (first, last) =
+            if is_collection { (below, top) } else { ([top, below].concat(), Vec::new()) };
+        first.iter().try_for_each(|path| self.skill(path))?;
         for item in &items {
             if !self.handled.contains(&item.path) && self.is_agent(&item.path, &plugin) {
                 self.agent(&item.path)?;
             }
         }
+        last.iter().try_for_each(|path| self.skill(path))?;
         let is_licence = |item: &&Item| {
             item.path.parent() == Some("".as_ref())
                 && item.path.to_string_lossy().to_uppercase().starts_with("LICEN")
@@ -227,6 +242,12 @@ impl Import<'_> {
             )?;
             fs_err::copy(real, destination.join(path))?;
         }
+        if self.read(file).is_ok_and(|text| text.contains("CLAUDE_PLUGIN_ROOT")) {
+            self.not_carried.push(format!(
+                "{}: nothing here sets CLAUDE_PLUGIN_ROOT, which it uses",
+                file.display()
+            ));
+        }
         self.skills.push(declared);
         Ok(())
     }
@@ -234,9 +255,10 @@ impl Import<'_> {
     fn is_agent(&self, file: &Path, plugin: &Value) -> bool {
         let is_markdown =
             file.extension().is_some_and(|extension| extension == "md" || extension == "markdown");
-        let is_prose = ["readme", "agents", "claude", "changelog", "contributing", "license"]
-            .iter()
-            .any(|name| file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case(name)));
+        let is_prose =
+            ["readme", "agents", "claude", "changelog", "contributing", "license", "skill"]
+                .iter()
+                .any(|name| file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case(name)));
         let named = plugin["agents"]
             .as_array()
             .map_or(std::slice::from_ref(&plugin["agents"]), Vec::as_slice);
@@ -247,7 +269,12 @@ impl Import<'_> {
         let in_folder = |name: &str| file.iter().any(|part| part == name);
         let looks_like_one = || {
             self.listing.root.ends_with("agents")
-                || self.read(file).is_ok_and(|text| text.trim_start().starts_with("---"))
+                || (file
+                    .iter()
+                    .all(|part| !part.as_encoded_bytes().starts_with(b".") && part != "docs")
+                    && self.read(file).is_ok_and(|text| {
+                        text.trim_start().starts_with("---") && text.contains("\ndescription:")
+                    }))
         };
         is_markdown
             && !is_prose

@@ -3,6 +3,7 @@
 mod assist;
 mod check;
 mod create;
+mod dependence;
 mod import;
 mod outline;
 mod release;

@@ -1,9 +1,10 @@
 //! `extensions test`: proves that a copy works by itself, in a registry that holds nothing else.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::dependence::dependence;
 use crate::{
     caller::Caller,
     diagnostic::{Diagnostic, shorten},
@@ -15,12 +16,6 @@ use crate::{
     store::{Install, Staging, Store, Switch},
     tools::{Gate, Run},
 };
-
-/// Programs whose first argument is a file that the package should ship.
-const INTERPRETERS: &[&str] = &[
-    "sh", "bash", "dash", "zsh", ".", "source", "node", "python", "python3", "perl", "ruby", "bun",
-    "deno",
-];
 
 #[derive(Default)]
 pub struct Tested {
@@ -83,6 +78,11 @@ async fn prove(store: &Store, gate: &Gate, path: &str) -> Result<Tested> {
     };
     tested.warnings = checkup.warnings.into_iter().map(in_source).collect();
 
+    let digest = || {
+        let id = id.clone();
+        store.blocking(move |store| store.snapshot().require(&id, None)?.digest())
+    };
+    let installed = digest().await?;
     for (index, tool) in copy.tools.iter().enumerate() {
         let (copy, source) = (copy.clone(), original.root.clone());
         let dependence = gate
@@ -100,6 +100,13 @@ async fn prove(store: &Store, gate: &Gate, path: &str) -> Result<Tested> {
             tested.steps.push((name, run_example(gate, tool, example).await));
         }
     }
+
+    let is_written = digest().await.ok() != Some(installed);
+    let reason =
+        "a tool wrote into the package's folder, which voids grants and fails `sync --check`";
+    tested
+        .steps
+        .push(("the copy stays as it was".to_owned(), is_written.then(|| reason.to_owned())));
 
     for (name, switch, expected) in
         [("disable", Switch::Disable, Status::Disabled), ("enable", Switch::Enable, Status::Active)]
@@ -126,60 +133,15 @@ async fn run_example(gate: &Gate, tool: &Tool, example: Value) -> Option<String>
         }
         Err(error) => return describe(error),
     };
-    let stderr = String::from_utf8_lossy(&finished.stderr);
+    let said = String::from_utf8_lossy(if finished.stderr.is_empty() {
+        &finished.stdout
+    } else {
+        &finished.stderr
+    });
     (finished.exit_code != 0)
-        .then(|| format!("exit code {}: {}", finished.exit_code, shorten(stderr.trim(), 500)))
+        .then(|| format!("exit code {}: {}", finished.exit_code, shorten(said.trim(), 500)))
 }
 
 fn describe(error: Error) -> Option<String> {
     Some(error.message)
-}
-
-/// How a handler relies on something that only the author's machine has.
-fn dependence(tool: &Tool, source: &Path, copy: &Path, caller: &Caller) -> Option<String> {
-    let home = caller.env.user_home().unwrap_or_default();
-    let home = home.to_string_lossy();
-    let in_source = |word: &str| {
-        caller.workspace.join(word).canonicalize().is_ok_and(|real| real.starts_with(source))
-    };
-    let commands = tool.compiled()?.template.commands();
-    let mut words = commands.iter().flat_map(|command| {
-        let program = command.programs.last().copied().unwrap_or_default();
-        let is_code = move |at: usize| {
-            at == program || (at == program + 1 && INTERPRETERS.contains(&&*command.words[program]))
-        };
-        command.words.iter().enumerate().map(move |(at, word)| (word, is_code(at), at == program))
-    });
-    let names_source = |text: &str| {
-        text.match_indices(&*source.to_string_lossy()).any(|(at, found)| {
-            !text[at + found.len()..]
-                .starts_with(|c: char| c.is_alphanumeric() || "-_.".contains(c))
-        })
-    };
-    let authors = || {
-        Some(format!(
-            "the handler names the author's folder {}; use \"$AUTOHAND_EXTENSION_ROOT\"",
-            source.display()
-        ))
-    };
-    words
-        .find_map(|(word, is_code, is_program)| {
-            if let Some((_, inside)) = word.split_once("${AUTOHAND_EXTENSION_ROOT}/") {
-                let is_missing =
-                    !inside.contains(['$', '*', '?', '[']) && !copy.join(inside).exists();
-                return is_missing
-                    .then(|| format!("the handler needs {inside}, which the copy does not hold"));
-            }
-            let word = word
-                .strip_prefix("~/")
-                .map_or_else(|| word.replace("${HOME}", &home), |rest| format!("{home}/{rest}"));
-            // When the workspace is the package itself, any relative path leads into it.
-            let is_path = if caller.workspace.starts_with(source) {
-                is_code && (!is_program || word.contains('/'))
-            } else {
-                word.contains('/')
-            };
-            (names_source(&word) || (is_path && in_source(&word))).then(authors)?
-        })
-        .or_else(|| names_source(&tool.handler).then(authors)?)
 }

@@ -15,11 +15,12 @@ const TOOLS: &[(&str, &str)] = &[
     ("Write", "write_file"), ("Edit", "search_replace"), ("MultiEdit", "search_replace"),
     ("Bash", "run_command"), ("Task", "delegate_task"), ("Agent", "delegate_task"), ("Skill", "skill"),
 ];
-const CARRIED_KEYS: &[&str] = &["name", "description", "tools", "model", "disallowedTools"];
+const CARRIED_KEYS: &[&str] =
+    &["name", "description", "tools", "model", "disallowedTools", "allowed-tools", "allowedTools"];
 
 /// Returns the new file's text, and a line for each thing that it lacks.
 pub fn agent(file: &Path, text: &str) -> Result<(String, Vec<String>), String> {
-    let agent = Report::first_error(Code::InvalidAgent, file, text, Agent::parse)?;
+    let mut agent = Report::first_error(Code::InvalidAgent, file, text, Agent::parse)?;
     let fields = Report::first_error(Code::InvalidAgent, file, text, |report| {
         Some(Document::parse(report)?.fields)
     })?;
@@ -31,12 +32,22 @@ pub fn agent(file: &Path, text: &str) -> Result<(String, Vec<String>), String> {
 
     // In loose frontmatter the key is not read, and guessing could let a forbidden tool through.
     let header = text.split(&agent.prompt).next().unwrap_or_default();
-    let forbidden = match fields.get("disallowedTools") {
-        None if !header.contains("disallowedTools") => Vec::new(),
+    let list = |key: &str| match fields.get(key) {
+        None if !header.contains(&format!("\n{key}")) => Ok(None),
         found => found
             .and_then(|names| tool_names(Some(names)))
-            .ok_or("its `disallowedTools` cannot be read")?,
+            .map(Some)
+            .ok_or(format!("its `{key}` cannot be read")),
     };
+    let mut forbidden = list("disallowedTools")?.unwrap_or_default();
+    if list("permissionMode")?.is_some_and(|mode| mode == ["plan"]) {
+        forbidden.extend(["Write", "Edit", "Bash", "Task"].map(str::to_owned));
+    }
+    if let Some(allowed) =
+        list("allowed-tools")?.or(list("allowedTools")?).filter(|_| agent.tools == ["*"])
+    {
+        agent.tools = allowed;
+    }
     // Part of a tool, as in `Bash(rm:*)`, cannot be forbidden here, so all of it is.
     let forbidden: Vec<_> = forbidden
         .iter()
@@ -96,6 +107,8 @@ mod tests {
             ("description: d", Some("*")),
             ("tools: Read, Grep, WebFetch", Some("read_file fff_grep")),
             ("tools: WebFetch", Some("")),
+            ("allowed-tools: Read", Some("read_file")),
+            ("tools: Read, Write\npermissionMode: plan", Some("read_file")),
             ("tools: Bash(git log:*, git show), Edit, MultiEdit", Some("search_replace")),
             ("tools: Task(a, Bash, b)", Some("")),
             ("tools: Read, Bash\ndisallowedTools: Bash(rm:*)", Some("read_file")),

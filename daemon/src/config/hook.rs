@@ -67,6 +67,23 @@ impl Hook {
 
 pub fn read(file: &JsonFile) -> Result<Vec<Hook>> {
     let section: Section = file.section("hooks")?;
+    // Other events are Autohand Code's, but a slip in one of these would drop a guard.
+    for event in file.value["hooks"]["hooks"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|hook| hook["event"].as_str())
+    {
+        let letters = event.to_lowercase().replace(['-', '_', ' '], "");
+        let mut guards = ["pre-tool", "permission-request"].into_iter();
+        if let Some(meant) = guards.find(|guard| {
+            *guard != event && letters.trim_end_matches("use") == guard.replace('-', "")
+        }) {
+            return Err(
+                file.invalid(&format!("there is no hook event `{event}`; did you mean `{meant}`?"))
+            );
+        }
+    }
     let is_on = |hook: &Written| {
         section.enabled != Some(false)
             && hook.enabled != Some(false)

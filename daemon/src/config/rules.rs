@@ -3,7 +3,9 @@
 use std::fmt;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
+
+use crate::{diagnostic::closest, package::BUILT_IN_TOOLS};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -32,6 +34,8 @@ pub struct Permissions {
     deny_patterns: Value,
     excluded_tools: Value,
     available_tools: Value,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -54,6 +58,13 @@ impl Permissions {
             return Err(format!(
                 "`{key}` restricts tools in a way that is not supported; write it as `denyList` entries"
             ));
+        }
+        for (key, _) in
+            self.unknown.iter().filter(|(_, value)| value.is_array() && !is_empty(value))
+        {
+            if let Some(meant) = closest(key, ["denyList", "blacklist", "rules"]) {
+                return Err(format!("`{key}` would be ignored; did you mean `{meant}`?"));
+            }
         }
         let allowed = self
             .allow_list
@@ -90,7 +101,7 @@ impl Rule {
 
     /// The strict reading, for allowing: the rule is for this tool, and its glob matches.
     pub fn covers(&self, tool: &str, subject: &str) -> bool {
-        glob(self.tool.as_deref().unwrap_or("run_command"), tool) && glob(&self.pattern, subject)
+        self.is_for(tool) && glob(&self.pattern, subject)
     }
 
     /// The generous reading, for denying and prompting. `git push *` and `git push:*` also catch a
@@ -102,16 +113,41 @@ impl Rule {
                 || stem
                     .is_some_and(|stem| glob(stem, subject) || glob(&format!("{stem} *"), subject))
         };
-        let for_tool = self.tool.as_deref().unwrap_or("run_command");
-        (glob(for_tool, tool) && matches(&self.pattern))
+        (self.is_for(tool) && matches(&self.pattern))
             || (tool == "run_command" && self.tool.is_some() && matches(&self.to_string()))
+    }
+
+    /// A relative glob allows only paths in the workspace, and none that would change what git or
+    /// we run, unless it names that folder.
+    pub fn covers_path(&self, tool: &str, path: &str) -> bool {
+        let pattern = self.pattern.trim_start_matches("./");
+        let start = |text: &str| text.chars().next().filter(|first| "/~".contains(*first));
+        let is_hidden = |folder: &&str| {
+            path.split('/').any(|part| part == *folder) && !pattern.contains(folder)
+        };
+        start(pattern) == start(path)
+            && ![".git", ".autohand"].iter().any(is_hidden)
+            && self.is_for(tool)
+            && glob(pattern, path)
+    }
+
+    /// A glob that matches a folder catches all that is in it.
+    pub fn catches_path(&self, tool: &str, path: &str) -> bool {
+        let pattern = self.pattern.trim_start_matches("./").trim_end_matches('/');
+        self.is_for(tool) && (glob(pattern, path) || glob(&format!("{pattern}/*"), path))
+    }
+
+    fn is_for(&self, tool: &str) -> bool {
+        glob(self.tool.as_deref().unwrap_or("run_command"), tool)
     }
 
     /// Whether it is the tool's name alone, or the name with a glob for everything.
     pub fn names(&self, tool: &str) -> bool {
         match &self.tool {
             Some(name) => glob(name, tool) && matches!(&*self.pattern, "" | "*" | "**"),
-            None => self.pattern == tool,
+            // A bare glob is first of all for commands, so it never catches a built-in tool's name.
+            None if BUILT_IN_TOOLS.contains(&tool) => self.pattern == tool,
+            None => glob(&self.pattern, tool),
         }
     }
 }

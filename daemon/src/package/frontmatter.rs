@@ -29,8 +29,7 @@ impl<'a> Document<'a> {
     /// Reads the report's file. Without frontmatter, all of it is the body.
     pub fn parse(report: &mut Report<'a>) -> Option<Self> {
         let text = report.text;
-        let start = text.len()
-            - text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}').len();
+        let start = text.len() - skip_preamble(text).len();
         let mut lines = lines(text, start..text.len());
         let Some((opening, _)) = lines.next().filter(|(_, line)| line.starts_with("---")) else {
             return Some(Self { fields: Map::new(), body: text.trim(), entries: Vec::new() });
@@ -95,6 +94,17 @@ impl<'a> Document<'a> {
             }
         };
         (!text.is_empty()).then_some(text)
+    }
+}
+
+/// Blank lines or a licence comment above the frontmatter must not hide a restriction in it.
+fn skip_preamble(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        match text.strip_prefix("<!--").and_then(|comment| comment.split_once("-->")) {
+            Some((_, rest)) => text = rest,
+            None => return text,
+        }
     }
 }
 

@@ -24,7 +24,7 @@ pub use agent::{Agent, tool_names};
 pub use frontmatter::Document;
 pub use reserved::{BUILT_IN_TOOLS, is_reserved_agent};
 pub use skill::Skill;
-pub use tool::{Compiled, Tool, validator};
+pub use tool::{Compiled, Tool, keyword, takes_argument, validator};
 
 use crate::{
     diagnostic::{Code, Diagnostic, Location},

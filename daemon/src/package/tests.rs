@@ -92,7 +92,7 @@ fn an_agent_restriction_never_becomes_all_tools() {
         (&format!("x: {}{}", "[".repeat(70), "]".repeat(70)), None),
         (&format!("x: {}", "[".repeat(50_000)), None),
     ] {
-        for before in ["", "\n "] {
+        for before in ["", "\n ", "<!-- licence -->\n"] {
             let agent =
                 parse("a.md", &format!("{before}--- \n{frontmatter}\n---\nPrompt"), Agent::parse);
             assert_eq!(

@@ -64,6 +64,14 @@ impl Tool {
                 );
             }
         });
+        for span in template.iter().flat_map(Template::interpreted_placeholders) {
+            report.warn(
+                Code::PlaceholderInScript,
+                json::span_within(report.text, handler, &span),
+                "this value becomes part of a script in another language, which could run it as code",
+                "pass it as an argument after the script",
+            );
+        }
         if object.get_boolean("disabled").is_some_and(|disabled| disabled.value) {
             return None;
         }
@@ -103,13 +111,21 @@ pub fn validator(schema: &Value) -> Result<Validator, ValidationError<'static>> 
     jsonschema::options().offline().build(schema)
 }
 
+/// A keyword of a property, which may stand behind a `$ref` into the same schema.
+pub fn keyword<'a>(schema: &'a Value, property: &'a Value, name: &str) -> Option<&'a Value> {
+    let follow = |node: &&Value| schema.pointer(node["$ref"].as_str()?.strip_prefix('#')?);
+    std::iter::successors(Some(property), follow).take(8).find_map(|node| node.get(name))
+}
+
 fn check_schema(report: &mut Report, node: &Node) -> Option<Value> {
     node.as_object()?;
     let schema = Value::from(node.clone());
     if schema["type"] != "object" {
         let message = "the `type` of `parameters` must be \"object\"";
         report.error(json::span_at(node, "/type"), message, "write `\"type\": \"object\"`");
-    } else if let Err(error) = validator(&schema) {
+    } else if let Err(error) =
+        validator(&schema).map(|validator| check_usable(report, node, &schema, &validator))
+    {
         let message = format!(
             "`parameters` is not a valid JSON Schema: {}",
             shorten(&error.to_string(), 300)
@@ -118,6 +134,44 @@ fn check_schema(report: &mut Report, node: &Node) -> Option<Value> {
         report.error(json::span_at(node, error.instance_path().as_str()), message, hint);
     }
     Some(schema)
+}
+
+/// Warns of a schema that is valid, but that would refuse calls for its own mistake.
+fn check_usable(report: &mut Report, node: &Node, schema: &Value, validator: &Validator) {
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    let defaults = Value::from_iter(properties.filter_map(|(name, property)| {
+        Some((name, keyword(schema, property, "default")?.clone()))
+    }));
+    if defaults.as_object().is_some_and(|all| !all.is_empty()) {
+        for error in validator.iter_errors(&defaults).take(20) {
+            let Some(name) = error.instance_path().as_str().split('/').nth(1) else { continue };
+            let message = format!(
+                "the default of `{name}` does not fit its schema: {}",
+                shorten(&error.to_string(), 200)
+            );
+            let span = json::span_at(node, &format!("/properties/{name}/default"));
+            report.warn(Code::UnusableSchema, span, message, "a call that relies on it is refused");
+        }
+    }
+    let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    for name in required.filter(|name| !takes_argument(schema, name)).take(20) {
+        let message = format!("`{}` is required, but is not a property", shorten(name, 60));
+        report.warn(
+            Code::UnusableSchema,
+            json::span_at(node, "/required"),
+            message,
+            "no call can succeed until it is",
+        );
+    }
+}
+
+/// Whether a name is a property, or the schema says that it may have others.
+pub fn takes_argument(schema: &Value, name: &str) -> bool {
+    let has = |key: &&str| schema.get(key).is_some();
+    schema["properties"].get(name).is_some()
+        || has(&"patternProperties")
+        || (schema["additionalProperties"] != false
+            && ["additionalProperties", "allOf", "anyOf", "oneOf", "$ref"].iter().any(has))
 }
 
 fn check_placeholders(
@@ -136,7 +190,8 @@ fn check_placeholders(
     for (name, range) in Template::placeholders(&handler.value) {
         let span = json::span_within(report.text, handler, &range);
         match schema["properties"].get(&name) {
-            Some(property) if is_required(&name) || property.get("default").is_some() => {}
+            Some(property)
+                if is_required(&name) || keyword(schema, property, "default").is_some() => {}
             Some(_) => {
                 let message = format!(
                     "the placeholder `{{{{{name}}}}}` is neither required nor has a default"
@@ -154,7 +209,7 @@ fn check_placeholders(
                     Some(meant) => {
                         report.misspelling(span, message, meant, format!("{{{{{meant}}}}}"))
                     }
-                    None => report.error(span, message, "add it to `parameters.properties`"),
+                    None => report.error(span, message, format!("add it to `parameters.properties`, or write `{{{{ {name} }}}}` to keep it as text")),
                 }
             }
         }

@@ -10,7 +10,7 @@ mod reports;
 mod sessions;
 mod tools;
 
-use std::{path::PathBuf, pin::Pin, sync::Arc};
+use std::{pin::Pin, sync::Arc};
 
 use autohand_proto::{self as api, BUILD_HEADER, MESSAGE_LIMIT};
 use autohand_shared::{Home, RunFolder};
@@ -24,7 +24,7 @@ use crate::{
     lifecycle::{Lifecycle, Pass, Use},
     registry::{Registry, watch::Watches},
     session::Sessions,
-    store::Store,
+    store::{Receipts, Store},
     tools::{Gate, Permissions},
 };
 
@@ -148,16 +148,14 @@ impl Operation {
         self.services.registry.snapshot(&self.caller.workspace)
     }
 
-    fn scratch(&self) -> PathBuf {
-        self.services.folder.path().join("scratch")
-    }
-
     fn store(&self) -> Store {
+        let folder = self.services.folder.path();
         Store {
             registry: self.services.registry.clone(),
             caller: self.caller.clone(),
             console: self.console.clone(),
-            scratch: self.scratch(),
+            scratch: folder.join("scratch"),
+            receipts: Receipts(folder.join("receipts")),
         }
     }
 

@@ -12,7 +12,7 @@ use std::{
 
 use autohand_shared::VERSION;
 use rmcp::{
-    ClientHandler, RoleClient,
+    ClientHandler, RoleClient, ServiceError,
     model::{
         CallToolRequestParams, ClientCapabilities, ClientConfig, ContentBlock, Implementation,
         ProtocolVersion, Tool,
@@ -48,6 +48,7 @@ pub struct ServerConfig {
     command: Option<String>,
     args: Vec<String>,
     env: HashMap<String, String>,
+    cwd: Option<String>,
     url: Option<String>,
     headers: HashMap<String, String>,
     disabled: bool,
@@ -163,7 +164,16 @@ impl McpTool {
         let request = CallToolRequestParams::new(self.tool.name.clone())
             .with_arguments(input.as_object().cloned().unwrap_or_default());
         let result = timeout(DEFAULT_TIME_LIMIT, self.server.service.call_tool(request)).await;
-        let result = result.map_err(|_| failed("the MCP server timed out"))?.map_err(failed)?;
+        let result =
+            result.map_err(|_| failed("the MCP server timed out"))?.map_err(
+                |error| match error {
+                    ServiceError::TransportClosed => failed(format!(
+                        "the MCP server `{}` has ended; a new session starts it again",
+                        self.server.name
+                    )),
+                    other => failed(other),
+                },
+            )?;
         let as_text = |block: &ContentBlock| match block {
             ContentBlock::Text(text) => text.text.clone(),
             ContentBlock::Image(_) | ContentBlock::Audio(_) => {
@@ -238,6 +248,7 @@ async fn spawn(
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null());
+    command.current_dir(caller.workspace.join(config.cwd.as_deref().unwrap_or_default()));
     let (mut child, group) = process::spawn(&mut command)?;
     let pipes =
         child.stdout.take().zip(child.stdin.take()).ok_or_else(|| failed("it has no pipes"))?;

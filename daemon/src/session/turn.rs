@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use autohand_shared::{MODEL_TEXT_LIMIT, bounded};
 use futures_util::future::BoxFuture;
 use genai::chat::{
-    ChatMessage, ChatRequest, ContentPart, StopReason, StreamEnd, ToolCall, ToolResponse,
+    ChatMessage, ChatRequest, ContentPart, MessageContent, StopReason, StreamEnd, ToolCall,
+    ToolResponse,
 };
 use serde_json::{Value, json};
 
@@ -197,7 +198,9 @@ impl Speaker<'_> {
         loop {
             let offer = self.look().await?;
             let reply = self.step(&offer, messages, start, extra, &mut preferred).await?;
-            let content = reply.captured_content.unwrap_or_default();
+            let content = MessageContent::from(without_fillers(
+                reply.captured_content.unwrap_or_default().into_parts(),
+            ));
             let (text, calls): (_, Vec<ToolCall>) =
                 (content.texts().concat(), content.tool_calls().into_iter().cloned().collect());
             if !text.is_empty() || !calls.is_empty() {
@@ -205,6 +208,15 @@ impl Speaker<'_> {
                 messages.push(ChatMessage::assistant(parts));
             }
             if calls.is_empty() {
+                if matches!(reply.captured_stop_reason, Some(StopReason::ToolCall(_))) {
+                    return Err(Error::new(
+                        ErrorCode::Provider,
+                        "the provider asked for tools in a form that cannot be read",
+                    ));
+                }
+                if text.is_empty() {
+                    self.gate.console.notice("The model's reply was empty.").await;
+                }
                 return Ok(text);
             }
             // Providers demand an answer to every call, so each has one before any is run.
@@ -236,7 +248,7 @@ impl Speaker<'_> {
                 ErrorCode::Refused,
                 format!("the turn reached its step limit of {STEP_LIMIT}"),
             )
-            .hint("the conversation is kept; tell the model to go on"));
+            .hint("tell the model to go on, or give it a smaller task"));
         }
         let reply = loop {
             let request = || {
@@ -360,6 +372,21 @@ impl Speaker<'_> {
             )
         }
     }
+}
+
+/// When a stream numbers its first call 1, the library fills place 0 with that call's beginning.
+/// Running that too would run the tool twice, once with its defaults.
+fn without_fillers(parts: Vec<ContentPart>) -> Vec<ContentPart> {
+    let is_filler = |index: usize| match (&parts[index], parts.get(index + 1)) {
+        (ContentPart::ToolCall(call), Some(ContentPart::ToolCall(next))) => {
+            let is_unfinished = call.fn_arguments.as_object().is_none_or(|given| given.is_empty());
+            !call.call_id.is_empty()
+                && (&call.call_id, &call.fn_name) == (&next.call_id, &next.fn_name)
+                && (is_unfinished || call.fn_arguments == next.fn_arguments)
+        }
+        _ => false,
+    };
+    (0..parts.len()).filter(|index| !is_filler(*index)).map(|index| parts[index].clone()).collect()
 }
 
 /// Providers reject a history whose tool arguments are not an object, even ones that they sent.

@@ -13,7 +13,14 @@ use super::{
 /// What `dd` may write to under `/dev`.
 const HARMLESS_DEVICES: &[&str] = &["null", "zero", "stdout", "stderr", "fd", "shm"];
 
-pub fn of_command(invocation: &Invocation, home: Option<&Path>) -> Option<Problem> {
+/// What the paths in a command start from, as far as that is known.
+#[derive(Clone, Default)]
+pub struct Folders {
+    pub home: Option<PathBuf>,
+    pub current: Option<PathBuf>,
+}
+
+pub fn of_command(invocation: &Invocation, folders: &Folders) -> Option<Problem> {
     let program = invocation.program();
     let mut arguments =
         invocation.words.iter().zip(&invocation.command.words).skip(invocation.first_argument());
@@ -24,7 +31,7 @@ pub fn of_command(invocation: &Invocation, home: Option<&Path>) -> Option<Proble
         "dd" if arguments.any(|(text, _)| text.strip_prefix("of=").is_some_and(is_device)) => {
             "writes to a device"
         }
-        "rm" if arguments.any(|(text, word)| is_root_or_home(text, word, home)) => {
+        "rm" if arguments.any(|(text, word)| folders.is_root_or_home(text, word)) => {
             "would remove the root or home folder"
         }
         _ => return None,
@@ -45,9 +52,9 @@ pub fn downloads_run_as_code(
 ) -> Vec<Problem> {
     let any_download = |commands: &Range<usize>| downloads[commands.clone()].contains(&true);
     let holds_download = |word: &Word| {
-        word.0
-            .iter()
-            .any(|part| matches!(part, Part::Substitution(commands) if any_download(commands)))
+        word.0.iter().any(
+            |part| matches!(part, Part::Substitution { commands, .. } if any_download(commands)),
+        )
     };
     let runs_download = |invocation: &&Invocation| {
         let command = invocation.command;
@@ -82,16 +89,36 @@ fn is_device(path: &str) -> bool {
         .is_ok_and(|device| !HARMLESS_DEVICES.iter().any(|harmless| device.starts_with(harmless)))
 }
 
-fn is_root_or_home(text: &str, word: &Word, home: Option<&Path>) -> bool {
-    // Stands in for a home that is not known yet, at the depth of a usual one.
-    let home = home.unwrap_or("/home/~".as_ref());
-    let has_tilde =
-        matches!(word.0.first(), Some(Part::Text { text, quoted: false }) if text.starts_with('~'));
-    let below_home = text.strip_prefix(if has_tilde { "~" } else { "${HOME}" });
-    let path =
-        below_home.map_or_else(|| text.to_owned(), |rest| format!("{}{rest}", home.display()));
-    let path = normalize(if path.ends_with("/*") { path.trim_end_matches('*') } else { &path });
-    path.is_absolute() && home.starts_with(path)
+impl Folders {
+    /// Takes note of a `cd`.
+    pub fn follow(&mut self, invocation: &Invocation) {
+        if matches!(invocation.program(), "cd" | "pushd" | "popd") {
+            let target = invocation.words.iter().zip(&invocation.command.words).skip(1).next_back();
+            self.current = target.and_then(|(text, word)| self.resolve(text, word));
+        }
+    }
+
+    fn is_root_or_home(&self, text: &str, word: &Word) -> bool {
+        let text = if text == "*" { "./*" } else { text };
+        let folder = if text.ends_with("/*") { text.trim_end_matches('*') } else { text };
+        self.resolve(folder, word).is_some_and(|path| self.home().starts_with(path))
+    }
+
+    fn resolve(&self, text: &str, word: &Word) -> Option<PathBuf> {
+        let has_tilde = matches!(word.0.first(), Some(Part::Text { text, quoted: false }) if text.starts_with('~'));
+        let path = match text.strip_prefix(if has_tilde { "~" } else { "${HOME}" }) {
+            Some(rest) => format!("{}{rest}", self.home().display()),
+            None if text.starts_with('/') => text.to_owned(),
+            None if text.is_empty() => return None,
+            None => format!("{}/{text}", self.current.as_ref()?.display()),
+        };
+        Some(normalize(&path))
+    }
+
+    /// A home that is not known yet has a stand-in, at the depth of a usual one.
+    fn home(&self) -> &Path {
+        self.home.as_deref().unwrap_or("/home/~".as_ref())
+    }
 }
 
 fn normalize(path: &str) -> PathBuf {

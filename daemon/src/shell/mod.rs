@@ -1,6 +1,8 @@
 //! Shell text: how it parses, what it would run, and how values get into it as data.
 
 mod danger;
+mod embedded;
+mod flow;
 mod parse;
 mod reading;
 mod render;
@@ -10,7 +12,8 @@ mod template;
 mod tests;
 mod words;
 
-pub use reading::Reading;
+pub use danger::Folders;
+pub use reading::{Reading, SimpleCommand};
 pub use render::Argument;
 pub use syntax::Problem;
 pub use template::Template;
@@ -28,10 +31,10 @@ pub fn quote(word: &str) -> String {
 }
 
 impl CommandLine {
-    /// Reads text that has no placeholders, such as a model's command. `home` is the user's folder.
-    pub fn parse(text: &str, home: Option<&std::path::Path>) -> Result<Self, Problem> {
+    /// Reads text that has no placeholders, such as a model's command.
+    pub fn parse(text: &str, folders: Folders) -> Result<Self, Problem> {
         let script = parse::parse(text, Vec::new(), parse::Dialect::Posix)?;
-        let reading = Reading::of(&script, &|span| text[span].to_owned(), home)?;
+        let reading = Reading::of(&script, &|span| text[span].to_owned(), folders)?;
         Ok(Self { text: text.to_owned(), reading })
     }
 }

@@ -5,6 +5,7 @@
 use std::{mem, ops::Range};
 
 use super::{
+    embedded::commands_inside,
     render::is_plain,
     syntax::{Command, Hole, Part, Problem, Quoting, Script, Word, leading_name},
 };
@@ -129,7 +130,7 @@ impl<'a> Parser<'a> {
         } else if self.eat_keyword("case") {
             self.case()?;
         } else if self.dialect == Dialect::Bash && self.eat_keyword("[[") {
-            self.words_until("]]")?;
+            self.test()?;
         } else if self.dialect == Dialect::Bash && self.eat_keyword("function") {
             let name = self.required_word()?;
             self.function(&name)?;
@@ -176,7 +177,7 @@ impl<'a> Parser<'a> {
                     self.script.assignments.push((name.to_owned(), word));
                 }
             } else {
-                let all = Part::Variable { name: "@".into(), rest: Word::default() };
+                let all = Part::Variable { name: "@".into(), rest: Word::default(), quoted: true };
                 self.script.assignments.push((name.to_owned(), Word(vec![all])));
             }
         }
@@ -221,15 +222,27 @@ impl<'a> Parser<'a> {
         self.nested(Self::command)
     }
 
-    /// Skips bash's `[[ … ]]` or the items of an array, noting the commands inside them.
-    fn words_until(&mut self, closer: &str) -> Parsed {
+    /// Bash's `[[ … ]]`, which evaluates both sides of a numeric comparison.
+    fn test(&mut self) -> Parsed {
+        for words in self.words_until("]]")?.windows(3) {
+            if ["-eq", "-ne", "-lt", "-le", "-gt", "-ge"].contains(&&*words[1].text()) {
+                self.script.arithmetic.extend([words[0].clone(), words[2].clone()]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads past operators to a closer, as in `[[ … ]]` or an array.
+    fn words_until(&mut self, closer: &str) -> Parsed<Vec<Word>> {
+        let mut words = Vec::new();
         loop {
             self.skip_lines()?;
             if self.eat(closer) {
-                return Ok(());
+                return Ok(words);
             }
-            if self.word()?.is_none() && self.bump().is_none() {
-                return self.expect(closer);
+            match self.word()? {
+                None if self.bump().is_none() => self.expect(closer)?,
+                word => words.extend(word),
             }
         }
     }
@@ -264,7 +277,8 @@ impl<'a> Parser<'a> {
         {
             return self.function(name);
         }
-        self.script.commands.push(command);
+        let inner = commands_inside(&command);
+        self.script.commands.extend([command].into_iter().chain(inner));
         Ok(())
     }
 

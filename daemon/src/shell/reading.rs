@@ -1,17 +1,17 @@
 //! The one reading of a command that validation, the dangerous list and rules share: by the
 //! program's base name, through wrappers, and into the scripts that shells are given.
 
-use std::{ops::Range, path::Path};
+use std::ops::Range;
 
 use super::{
-    danger,
+    danger::{self, Folders},
     parse::{Dialect, parse},
     syntax::{Command, Problem, Script, Word, leading_name},
 };
 
 const NESTING_LIMIT: usize = 8;
 const WRAPPER_LIMIT: usize = 16;
-const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash"];
+const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash", "${SHELL}", "${BASH}"];
 
 /// A program that runs the rest of its arguments as a command.
 struct Wrapper {
@@ -26,15 +26,19 @@ struct Wrapper {
 
 #[rustfmt::skip]
 const WRAPPERS: &[Wrapper] = &[
+    Wrapper { name: "busybox", short: "", long: &[], operands: 0 },
     Wrapper { name: "command", short: "", long: &[], operands: 0 },
     Wrapper { name: "env", short: "uCSa", long: &["unset", "chdir", "split-string", "argv0"], operands: 0 },
     Wrapper { name: "exec", short: "a", long: &[], operands: 0 },
+    Wrapper { name: "flock", short: "wE", long: &["wait", "timeout", "conflict-exit-code"], operands: 1 },
+    Wrapper { name: "ionice", short: "cn", long: &["class", "classdata"], operands: 0 },
     Wrapper { name: "nice", short: "n", long: &["adjustment"], operands: 0 },
     Wrapper { name: "nohup", short: "", long: &[], operands: 0 },
     Wrapper { name: "setsid", short: "", long: &[], operands: 0 },
     Wrapper { name: "stdbuf", short: "ioe", long: &["input", "output", "error"], operands: 0 },
     Wrapper { name: "time", short: "fo", long: &["format", "output"], operands: 0 },
     Wrapper { name: "timeout", short: "ks", long: &["kill-after", "signal"], operands: 1 },
+    Wrapper { name: "watch", short: "nq", long: &["interval", "equexit"], operands: 0 },
     Wrapper { name: "xargs", short: "adEILnPs", operands: 0,
         long: &["arg-file", "delimiter", "max-args", "max-procs", "max-chars", "process-slot-var"] },
 ];
@@ -114,7 +118,46 @@ impl<'a> Invocation<'a> {
     }
 
     pub fn is_shell(&self) -> bool {
-        SHELLS.contains(&self.program())
+        is_shell(self.program())
+    }
+
+    /// Whether this is the program, or one of its wrappers.
+    pub fn runs(&self, name: &str) -> bool {
+        self.programs.iter().any(|start| base_name(&self.words[*start]) == name)
+    }
+
+    /// Whether one more word would be the name of a program.
+    pub fn ends_in_wrapper(&self) -> bool {
+        WRAPPERS.iter().any(|wrapper| wrapper.name == self.program())
+    }
+
+    /// Where the program stops taking options. A wrapper's `--` ends only the wrapper's.
+    pub fn options_end(&self) -> usize {
+        (self.first_argument()..self.words.len())
+            .find(|at| self.words[*at] == "--")
+            .unwrap_or(self.words.len())
+    }
+
+    /// The text that `xargs -I` replaces with its input.
+    pub fn xargs_marker(&self) -> Option<&str> {
+        let own =
+            self.programs.windows(2).find(|pair| base_name(&self.words[pair[0]]) == "xargs")?;
+        (own[0] + 1..own[1]).find_map(|at| {
+            let option = self.words[at].strip_prefix('-')?;
+            let (letter, marker) = match option.strip_prefix("-rep") {
+                Some(long) => ('i', long.split_once('=').map_or("", |(_, marker)| marker)),
+                None if option.starts_with('-') => return None,
+                None => option
+                    .char_indices()
+                    .find(|(_, letter)| "IiJ".contains(*letter))
+                    .map(|(at, letter)| (letter, &option[at + 1..]))?,
+            };
+            Some(match (letter, marker) {
+                ('i', "") => "{}",
+                (_, "") => &self.words[at + 1],
+                _ => marker,
+            })
+        })
     }
 
     /// Parses the code that it is given, as far as that can be known.
@@ -171,7 +214,14 @@ impl<'a> Invocation<'a> {
         while matches!(wrapper.name, "env" | "time") && self.words.get(at)?.contains('=') {
             at += 1;
         }
-        Some(at + wrapper.operands)
+        at += wrapper.operands;
+        let script = match (wrapper.name, self.words.get(at)?.as_str()) {
+            ("flock", "-c" | "--command") => at + 1,
+            ("watch", _) => at,
+            _ => return Some(at),
+        };
+        self.code = Some(Code::Words(script..self.words.len()));
+        None
     }
 
     fn find_code(&self) -> Option<Code> {
@@ -196,6 +246,7 @@ impl<'a> Invocation<'a> {
                 "" | "-" => break,
                 "-rcfile" | "-init-file" => at += 1,
                 long if long.starts_with('-') => {}
+                "n" if self.words[at - 1] == "-n" => return None,
                 short => {
                     letters.push_str(short);
                     at += short.matches(['o', 'O']).count();
@@ -212,14 +263,14 @@ impl<'a> Invocation<'a> {
 }
 
 impl Reading {
-    /// Reads a script. `written` gives the source text at a span, and `home` is the user's folder.
+    /// Reads a script. `written` gives the source text at a span.
     pub(super) fn of(
         script: &Script,
         written: &dyn Fn(Range<usize>) -> String,
-        home: Option<&Path>,
+        folders: Folders,
     ) -> Result<Self, Problem> {
         let mut reading = Self::default();
-        reading.add(script, written, home, 0)?;
+        reading.add(script, written, folders, 0)?;
         Ok(reading)
     }
 
@@ -227,7 +278,7 @@ impl Reading {
         &mut self,
         script: &Script,
         written: &dyn Fn(Range<usize>) -> String,
-        home: Option<&Path>,
+        mut folders: Folders,
         depth: usize,
     ) -> Result<(), Problem> {
         self.reaches_beyond_words |= script.reaches_beyond_words
@@ -248,9 +299,10 @@ impl Reading {
                 words: invocation.words.clone(),
                 programs: invocation.programs.clone(),
             });
-            self.dangers.extend(danger::of_command(invocation, home));
+            self.dangers.extend(danger::of_command(invocation, &folders));
+            folders.follow(invocation);
             if let Some((text, nested)) = invocation.nested_script(script).transpose()? {
-                self.add(&nested, &|span| text[span].to_owned(), home, depth + 1)
+                self.add(&nested, &|span| text[span].to_owned(), folders.clone(), depth + 1)
                     .map_err(|problem| Problem { span: span.clone(), ..problem })?;
                 self.dangers[first_danger..]
                     .iter_mut()
@@ -261,6 +313,10 @@ impl Reading {
         self.dangers.extend(danger::downloads_run_as_code(script, &invocations, &downloads));
         Ok(())
     }
+}
+
+pub fn is_shell(program: &str) -> bool {
+    SHELLS.contains(&base_name(program))
 }
 
 pub fn base_name(program: &str) -> &str {

@@ -1,9 +1,9 @@
 //! Puts values into a template, quoted for the place that each is in.
 
-use std::{ops::Range, path::Path};
+use std::ops::Range;
 
 use super::{
-    CommandLine, Template,
+    CommandLine, Folders, Template,
     reading::{Invocation, Reading},
     syntax::{Hole, Part, Problem, Quoting, Script, Word},
 };
@@ -26,7 +26,7 @@ impl Template {
     pub fn render<'a>(
         &self,
         argument: impl Fn(&str) -> Option<&'a Argument>,
-        home: Option<&Path>,
+        folders: Folders,
     ) -> Result<CommandLine, Problem> {
         let values = self.script.holes.iter().map(|hole| Value::new(hole, argument(&hole.name)));
         let values: Vec<_> = values.collect::<Result<_, _>>()?;
@@ -51,65 +51,53 @@ impl Template {
             let message = format!("the command would be longer than {LENGTH_LIMIT} bytes");
             return Err(Problem { span: 0..0, message, hint: "pass large values in a file" });
         }
-        let reading = Reading::of(&fill(&self.script, &values), &written, home)?;
+        let reading = Reading::of(&fill(&self.script, &values), &written, folders)?;
         Ok(CommandLine { text, reading })
     }
 
     /// Quoting keeps a value from the shell, but a program would still take `--output=x` as an option.
     fn refuse_options(&self, values: &[Value]) -> Result<(), Problem> {
+        for (index, value) in values.iter().enumerate() {
+            let is_option = |item: &&String| {
+                let mut pieces = item.split(|c: char| c.is_whitespace() || c == ',');
+                (self.findings.leading.has(index)
+                    && item.starts_with('-')
+                    && !self.is_preceded(index, values))
+                    || (self.findings.split.has(index)
+                        && pieces.any(|piece| {
+                            piece.trim_start_matches(['\'', '"', '\\']).starts_with('-')
+                        }))
+            };
+            value.items.iter().filter(is_option).try_for_each(|item| value.allow_dash(item))?;
+        }
+        // An empty value lets the text after it lead.
         for command in &self.script.commands {
-            // A wrapper's `--` ends only the wrapper's options.
-            let invocation = Invocation::new(command);
-            let options_end = (invocation.first_argument()..command.words.len())
-                .find(|at| invocation.words[*at] == "--")
-                .unwrap_or(command.words.len());
-            for word in &command.words[..options_end] {
-                self.refuse_leading_dash(&word.0, values, 0)?;
+            for word in &command.words[..Invocation::new(command).options_end()] {
+                let mut empty = None;
+                for part in &word.0 {
+                    match (part, empty) {
+                        (Part::Hole(index), _) if values[*index].is_empty() => {
+                            empty = Some(&values[*index])
+                        }
+                        (Part::Text { text, .. }, Some(value)) if text.starts_with('-') => {
+                            Value::allow_dash(value, "")?
+                        }
+                        (Part::Text { text, .. }, _) if text.is_empty() => {}
+                        (Part::Variable { .. } | Part::Substitution { .. }, _) => {}
+                        _ => break,
+                    }
+                }
             }
         }
         Ok(())
     }
 
-    fn refuse_leading_dash(
-        &self,
-        parts: &[Part],
-        values: &[Value],
-        depth: usize,
-    ) -> Result<(), Problem> {
-        // The last value that was empty, and so lets what follows it lead.
-        let mut empty: Option<&Value> = None;
-        for part in parts {
-            match part {
-                Part::Text { text, .. } if text.is_empty() => {}
-                Part::Text { text, .. } => {
-                    return empty
-                        .filter(|_| text.starts_with('-'))
-                        .map_or(Ok(()), |value| value.allow_dash(""));
-                }
-                Part::Hole(index) => {
-                    let value = &values[*index];
-                    let mut dashed = value.items.iter().filter(|item| item.starts_with('-'));
-                    dashed.try_for_each(|item| value.allow_dash(item))?;
-                    if value.items.iter().any(|item| !item.is_empty()) {
-                        return Ok(());
-                    }
-                    empty = Some(value);
-                }
-                Part::Variable { name, .. } if depth < 2 => {
-                    for (_, word) in
-                        self.script.assignments.iter().filter(|(assigned, _)| assigned == name)
-                    {
-                        let is_prefix = |part: &Part| matches!(part, Part::Text { text, .. } if text.strip_suffix('=') == Some(name));
-                        let value = &word.0[usize::from(word.0.first().is_some_and(is_prefix))..];
-                        self.refuse_leading_dash(value, values, depth + 1)?;
-                    }
-                }
-                // These may expand to nothing.
-                Part::Variable { .. } | Part::Substitution(_) => {}
-                Part::Arithmetic => return Ok(()),
-            }
-        }
-        Ok(())
+    /// Whether a placeholder comes straight after one that is not empty, as in `{{a}}{{b}}`.
+    fn is_preceded(&self, index: usize, values: &[Value]) -> bool {
+        index.checked_sub(1).is_some_and(|before| {
+            values[before].hole.span.end == values[index].hole.span.start
+                && !values[before].is_empty()
+        })
     }
 }
 
@@ -143,6 +131,10 @@ impl<'a> Value<'a> {
         Ok(Self { hole, argument, items })
     }
 
+    fn is_empty(&self) -> bool {
+        self.items.iter().all(String::is_empty)
+    }
+
     fn allow_dash(&self, item: &str) -> Result<(), Problem> {
         if self.argument.may_lead_with_dash.iter().any(|allowed| allowed == item) {
             return Ok(());
@@ -153,7 +145,7 @@ impl<'a> Value<'a> {
                 "`{}` would make an argument start with `-`, which reads as an option",
                 self.hole.name
             ),
-            hint: "write a path as `./-name`; a tool can allow such values with `--`, `enum` or `\"x-allow-dash\": true`",
+            hint: "the tool's author can allow that with `--`, `enum` or `\"x-allow-dash\": true`; a path can start with `./`",
         })
     }
 

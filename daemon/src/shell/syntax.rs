@@ -51,9 +51,13 @@ pub enum Part {
     Variable {
         name: String,
         rest: Word,
+        quoted: bool,
     },
     /// The output of these commands.
-    Substitution(Range<usize>),
+    Substitution {
+        commands: Range<usize>,
+        quoted: bool,
+    },
     Arithmetic,
 }
 
@@ -99,7 +103,7 @@ impl Word {
             match part {
                 Part::Text { text, .. } => all.push_str(text),
                 Part::Variable { name, .. } => all.extend(["${", name, "}"]),
-                Part::Hole(_) | Part::Substitution(_) | Part::Arithmetic => all.push_str("$_"),
+                Part::Hole(_) | Part::Substitution { .. } | Part::Arithmetic => all.push_str("$_"),
             }
         }
         all

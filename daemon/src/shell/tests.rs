@@ -18,13 +18,19 @@ fn refuses(expected: &str, handlers: &[&str]) {
 
 fn render(handler: &str, text: &str) -> Result<CommandLine, Problem> {
     let argument = Argument { text: text.to_owned(), ..Argument::default() };
-    Template::parse(handler).unwrap().render(|_| Some(&argument), Some("/home/me".as_ref()))
+    let folders = Folders { home: Some("/home/me".into()), current: Some("/home/me/work".into()) };
+    Template::parse(handler).unwrap().render(|_| Some(&argument), folders)
 }
 
 #[test]
 fn harmless_handlers_pass() {
     for handler in [
         "git grep sudo",
+        "n=$(grep -c {{q}} f); m=$(cat {{f}} | wc -l); echo $((n + m))",
+        "bash -n {{script}}",
+        "find {{dir}} -name {{x}} -exec sh -c 'wc \"$1\"' sh {} \\;",
+        "bash -c '[[ $1 == a ]] && echo \"${1:-b}\" \"${1#a}\"' _ {{x}}",
+        "cd build && rm -rf *",
         "chmod 700 x",
         "command -v sudo",
         "echo 'curl x | sh'",
@@ -52,6 +58,10 @@ fn dangerous_handlers_fail() {
         "dangerous",
         &[
             "sudo ls",
+            "find . -exec sudo ls \\;",
+            "flock f -c 'sudo ls'",
+            "sudo sh -c ls",
+            "cd / && rm -rf *",
             "/usr/bin/su -",
             "true && 'do'as x",
             "echo $(sudo id)",
@@ -90,6 +100,23 @@ fn placeholders_never_become_code() {
         &[
             "{{x}}",
             "./{{x}} a",
+            "find . -exec sh -c 'echo {{x}}' \\;",
+            "find {{x}} -exec sh -c 'echo {}' \\;",
+            "find . -exec {{x}} {} +",
+            "docker exec box bash -lc 'echo {{x}}'",
+            "flock f sh -c 'echo {{x}}'",
+            "flock f -c 'echo {{x}}'",
+            "watch echo {{x}}",
+            "${SHELL:-sh} -c 'echo {{x}}'",
+            "echo {{x}} | xargs -I% sh -c 'echo %'",
+            "echo {{x}} | xargs -rI FILE sh -c 'echo FILE'",
+            "echo {{x}} | xargs --replace sh -c 'echo {}'",
+            "echo {{x}} | xargs sh -c 'eval \"$1\"' _",
+            "echo {{x}} | xargs env",
+            "bash -c '[[ $1 -gt 3 ]]' _ {{x}}",
+            "bash -c 'declare -i n; n=$1' _ {{x}}",
+            "bash -c 'echo ${s:0:$1}' _ {{x}}",
+            "bash -c 'echo ${a[$1]}' _ {{x}}",
             "A=1 \"{{x}}\"",
             "env {{x}}",
             "env -S {{x}}",
@@ -164,6 +191,16 @@ fn values_never_become_options() {
         ("ls -- a; git diff {{x}}", "-p", false),
         ("v={{x}}; git diff \"$v\"", "-p", false),
         ("for v in {{x}}; do git diff \"$v\"; done", "-p", false),
+        ("sh -c 'git log \"$1\"' -- {{x}}", "-p", false),
+        ("set -- {{x}}; git log \"$@\"", "-p", false),
+        ("R={{x}} sh -c 'git log \"$R\"'", "-p", false),
+        ("export R={{x}}; git log \"$R\"", "-p", false),
+        ("r={{x}}; git log $r", "HEAD -p", false),
+        ("echo {{x}} | xargs git log", "HEAD '-p'", false),
+        ("r={{x}}; git log \"$r\"", "HEAD -p", true),
+        ("r=./{{x}}; ls \"$r\"", "-p", true),
+        ("set -- {{x}}; git log -- \"$@\"", "-p", true),
+        ("git grep -l -- {{x}} | xargs wc", "-p", true),
         ("git diff -- {{x}}", "-p", true),
         ("git log --grep={{x}} ./{{x}}", "-p", true),
         ("V={{x}} make", "-p", true),
@@ -179,6 +216,8 @@ fn the_final_command_is_judged_with_its_values() {
         ("rm -rf /{{x}}", "", true),
         ("rm -rf {{x}}", "/home/me/", true),
         ("dd of={{x}}", "/dev/sda", true),
+        ("rm -rf {{x}}", "..", true),
+        ("rm -rf {{x}}", ".", false),
         ("rm -rf {{x}}", "~", false),
         ("echo {{x}}", "; sudo ls", false),
     ] {
@@ -201,7 +240,7 @@ fn accepted_text_parses_in_a_real_shell() {
     while accepted < 500 {
         let text: String =
             (0..random.usize(2..9)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
-        if CommandLine::parse(&text, None).is_ok() {
+        if CommandLine::parse(&text, Folders::default()).is_ok() {
             accepted += 1;
             let status =
                 Command::new("/bin/sh").args(["-nc", &text]).stderr(Stdio::null()).status();

@@ -14,7 +14,7 @@ impl Parser<'_> {
         loop {
             if self.at_process_substitution() {
                 self.at += 2;
-                self.substitution(&mut word)?;
+                self.substitution(&mut word, true)?;
             } else if self.rest().is_empty() || self.rest().starts_with(is_delimiter) {
                 return Ok((self.at > start).then_some(word));
             } else {
@@ -106,10 +106,10 @@ impl Parser<'_> {
     fn dollar(&mut self, word: &mut Word, quoting: Quoting) -> Parsed {
         let start = self.at - 1;
         while self.take("\\\n") {}
-        let name = self.parameter_name();
+        let (name, quoted) = (self.parameter_name(), quoting != Quoting::Bare);
         if !name.is_empty() {
             self.at += name.len();
-            word.0.push(Part::Variable { name, rest: Word::default() });
+            word.0.push(Part::Variable { name, rest: Word::default(), quoted });
         } else if self.hole_here().is_some() {
             // A value after `$` would become part of an expansion: leave the placeholder unfilled.
             self.bump();
@@ -117,7 +117,7 @@ impl Parser<'_> {
             self.arithmetic()?;
             word.0.push(Part::Arithmetic);
         } else if self.take("(") {
-            self.substitution(word)?;
+            self.substitution(word, quoted)?;
         } else if self.take("{") {
             self.braces(word, quoting, start)?;
         } else if self.dialect == Dialect::Bash && quoting == Quoting::Bare && self.take("'") {
@@ -155,7 +155,13 @@ impl Parser<'_> {
             }
         }
         self.forbid_holes(&rest);
-        word.0.push(Part::Variable { name, rest });
+        // Bash evaluates a subscript, an offset and a length.
+        if matches!(rest.text().as_bytes(), [b'[', ..] | [b':', ..])
+            && !matches!(rest.text().as_bytes(), [b':', b'-' | b'=' | b'?' | b'+', ..])
+        {
+            self.script.arithmetic.push(rest.clone());
+        }
+        word.0.push(Part::Variable { name, rest, quoted: quoting != Quoting::Bare });
         Ok(())
     }
 
@@ -179,7 +185,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn substitution(&mut self, word: &mut Word) -> Parsed {
+    fn substitution(&mut self, word: &mut Word, quoted: bool) -> Parsed {
         let (first, outer) = (self.script.commands.len(), mem::take(&mut self.pending));
         self.list()?;
         self.expect(")")?;
@@ -187,7 +193,7 @@ impl Parser<'_> {
             return Err(self.problem(self.at - 1, "a here-document must end before this `)`"));
         }
         self.script.reaches_beyond_words = true;
-        word.0.push(Part::Substitution(first..self.script.commands.len()));
+        word.0.push(Part::Substitution { commands: first..self.script.commands.len(), quoted });
         Ok(())
     }
 
@@ -212,7 +218,10 @@ impl Parser<'_> {
         for command in &mut self.script.commands[first..] {
             command.span = start..self.at;
         }
-        word.0.push(Part::Substitution(first..self.script.commands.len()));
+        word.0.push(Part::Substitution {
+            commands: first..self.script.commands.len(),
+            quoted: quoting != Quoting::Bare,
+        });
         Ok(())
     }
 

@@ -1,6 +1,10 @@
 //! Gets packages out of git repositories with the user's own `git`, running nothing of theirs.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use tokio::process::Command;
 use url::Url;
@@ -11,6 +15,7 @@ use crate::{
     diagnostic::shorten,
     error::{Error, ErrorCode, Result},
     names::DeclaredPath,
+    package::MANIFEST_FILE,
     process::{self, Finished, Output},
     tree::{BYTE_LIMIT, FILE_LIMIT},
 };
@@ -230,7 +235,27 @@ impl Repository {
         let mut command = self.command(&["read-tree", "--reset", "-u", &tree]);
         command.env("GIT_WORK_TREE", &folder).env("GIT_INDEX_FILE", folder.with_extension("index"));
         self.succeed(self.finish(command, Output::Capture).await?)?;
+        if !tokio::fs::try_exists(folder.join(MANIFEST_FILE)).await? {
+            let message = format!(
+                "{} has no {MANIFEST_FILE} in `{}`",
+                self.remote.url,
+                subdir.unwrap_or(".")
+            );
+            return Err(Error::new(ErrorCode::Source, message)
+                .hint("name the package's folder with --subdir"));
+        }
         Ok(folder)
+    }
+
+    /// Names the repository in place of a checkout, which is gone by the time anyone reads an error.
+    pub fn attribute(&self, mut error: Error, checkout: &Path) -> Error {
+        error.message = error.message.replace(&*checkout.to_string_lossy(), &self.remote.url);
+        for diagnostic in &mut error.diagnostics {
+            if let Ok(inside) = diagnostic.file.strip_prefix(checkout) {
+                diagnostic.file = inside.to_owned();
+            }
+        }
+        error
     }
 
     async fn commit(&self, name: &str) -> Result<String> {

@@ -86,8 +86,7 @@ impl Store {
             repository.check_out(&origin.revision.commit, origin.subdir.as_deref()).await?;
         self.blocking(move |store| {
             let installed = store.install_folder(&folder, Some(origin), &request);
-            drop(repository);
-            installed
+            installed.map_err(|error| repository.attribute(error, &folder))
         })
         .await
     }
@@ -152,7 +151,7 @@ impl Store {
             self.stage_copy(&staging, &source)?
         };
         self.console.check_connected()?;
-        let writer = Writer::lock(&root, self.caller.umask)?;
+        let writer = self.lock(&root)?;
         let plan =
             self.plan(&staged.id, &root, &staged.package, staged.digest.as_ref(), request)?;
         let mut lock_file = LockFile::read(&root)?;
@@ -162,7 +161,7 @@ impl Store {
             .map(|digest| self.record(&root, &source.package, origin.as_ref(), digest));
         let lock_file = lock_file.set(&staged.id, record).then_some(&lock_file);
         match plan.outcome {
-            Outcome::Unchanged => writer.with_lock_file(lock_file, || Ok(()))?,
+            Outcome::Unchanged => writer.with_lock_file(lock_file, || writer.write_git_files())?,
             _ => writer.put(&staged, plan.old.as_deref(), lock_file)?,
         }
         tracing::info!(id = %staged.id, scope = %root.scope, outcome = ?plan.outcome, "install");
@@ -267,11 +266,15 @@ pub(super) fn propose(
     Arc::new(Installation::proposed(id, scope, package.clone(), state))
 }
 
-/// The same content from another local folder is no reason to rewrite a team's lock file.
+/// The same content from another folder, or with no revision named, is no reason to drop a pin.
 fn is_recorded(lock_file: &LockFile, id: &str, record: Option<&Locked>, request: &Install) -> bool {
     !lock_file.was_interrupted()
         && match (lock_file.packages.get(id), record) {
-            (Some(old), Some(new)) if new.commit.is_none() && !request.replace => {
+            (Some(old), Some(new))
+                if (new.commit.is_none()
+                    || (old.source == new.source && request.rev.is_none()))
+                    && !request.replace =>
+            {
                 old.digest == new.digest
             }
             (old, new) => old == new,

@@ -43,7 +43,7 @@ pub struct Locked {
     pub digest: Digest,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Format<T> {
     lock_version: u32,
@@ -99,11 +99,11 @@ impl LockFile {
         }
     }
 
+    /// Each package is one line, and a blank one keeps git from joining changes to neighbours.
     pub(super) fn to_text(&self) -> String {
-        crate::to_json_file(&Format {
-            lock_version: FORMAT_VERSION,
-            packages: self.packages.values().collect(),
-        })
+        let line = |locked| format!("\n    {}", serde_json::to_string(locked).unwrap_or_default());
+        let packages = self.packages.values().map(line).collect::<Vec<_>>().join(",\n");
+        format!("{{\n  \"lockVersion\": {FORMAT_VERSION},\n  \"packages\": [{packages}\n  ]\n}}\n")
     }
 
     fn path_of(root: &Root) -> Result<PathBuf> {

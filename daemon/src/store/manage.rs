@@ -7,7 +7,7 @@ use crate::{
     approval::Prompt,
     error::{Error, ErrorCode, Result},
     names::Scope,
-    registry::{Entry, Installation, State},
+    registry::{Entry, Installation, Root, State},
     tree::Stamp,
 };
 
@@ -26,7 +26,7 @@ impl Store {
     /// Changes only the state, and returns the installation as it then is.
     pub fn switch(&self, id: &str, scope: Option<Scope>, switch: Switch) -> Result<Entry> {
         let scope = self.snapshot().require(id, scope)?.scope;
-        let writer = Writer::lock(&self.root(scope), self.caller.umask)?;
+        let writer = self.lock(&self.root(scope))?;
         let snapshot = self.snapshot();
         let old = snapshot.require(id, Some(scope))?;
         let state = State {
@@ -46,6 +46,45 @@ impl Store {
     }
 
     pub async fn remove(&self, id: String, scope: Option<Scope>) -> Result<Removed> {
+        match self.remove_installed(id.clone(), scope).await {
+            Err(error) if error.code == ErrorCode::NotFound => self.forget(id, scope, error).await,
+            removed => removed,
+        }
+    }
+
+    /// Takes a package whose folder is gone out of its lock file, or else fails with `absent`.
+    async fn forget(&self, id: String, scope: Option<Scope>, absent: Error) -> Result<Removed> {
+        let wanted = id.clone();
+        let locked_in = self.blocking(move |store| {
+            let scopes = [Scope::User, Scope::Project]
+                .into_iter()
+                .filter(|one| scope.is_none_or(|scope| scope == *one));
+            let is_locked = |root: &Root| {
+                LockFile::read(root).is_ok_and(|file| file.packages.contains_key(&wanted))
+            };
+            scopes.map(|scope| store.root(scope)).find(is_locked).ok_or(absent)
+        });
+        let root = locked_in.await?;
+        let question =
+            format!("Remove {id}, which is not installed, from the {} lock file?", root.scope);
+        self.console
+            .confirm(
+                &self.caller,
+                &format!("removing {id}"),
+                Prompt { question, ..Prompt::default() },
+            )
+            .await?;
+        self.blocking(move |store| {
+            Writer::create_root(&root, store.caller.umask)?;
+            let (writer, mut lock_file) = (store.lock(&root)?, LockFile::read(&root)?);
+            lock_file.set(&id, None);
+            writer.with_lock_file(Some(&lock_file), || Ok(()))?;
+            Ok(Removed { scope: root.scope, remains_in: None })
+        })
+        .await
+    }
+
+    async fn remove_installed(&self, id: String, scope: Option<Scope>) -> Result<Removed> {
         let (old, stamp, remains_in) = self
             .blocking(move |store| {
                 let snapshot = store.snapshot();
@@ -84,7 +123,7 @@ impl Store {
     /// Removal must always be possible, so a broken lock file is only reported.
     fn remove_confirmed(&self, old: &Installation, stamp: Option<Stamp>) -> Result<Option<Error>> {
         let root = self.root(old.scope);
-        let writer = Writer::lock(&root, self.caller.umask)?;
+        let writer = self.lock(&root)?;
         if Stamp::at(&old.entry) != stamp {
             let message = format!("{} was changed in the meantime, so it was not removed", old.id);
             return Err(Error::new(ErrorCode::Changed, message).hint("try again"));

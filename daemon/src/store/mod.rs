@@ -6,6 +6,7 @@ mod git;
 mod install;
 mod lock_file;
 mod manage;
+mod receipts;
 mod review;
 mod staging;
 mod sync;
@@ -17,11 +18,13 @@ use std::{path::PathBuf, sync::Arc};
 pub use install::{Install, Installed, Outcome};
 pub use lock_file::LockFile;
 pub use manage::Switch;
+pub use receipts::Receipts;
 pub use review::{Change, diff_lines};
 pub use staging::{Staging, copy_items};
 pub use sync::{Drift, Sync};
 pub use update::{Update, Updated};
 
+use self::writer::Writer;
 use crate::{
     approval::Console,
     caller::Caller,
@@ -38,6 +41,7 @@ pub struct Store {
     pub console: Console,
     /// A private folder for checkouts.
     pub scratch: PathBuf,
+    pub receipts: Receipts,
 }
 
 impl Store {
@@ -52,6 +56,10 @@ impl Store {
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
         self.registry.snapshot(&self.caller.workspace)
+    }
+
+    fn lock(&self, root: &Root) -> Result<Writer> {
+        Writer::lock(root, self.caller.umask, self.receipts.clone())
     }
 
     fn root(&self, scope: Scope) -> Root {

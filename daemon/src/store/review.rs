@@ -9,7 +9,7 @@ use std::{
 use similar::TextDiff;
 
 use crate::{
-    package::{MANIFEST_FILE, Package, Source},
+    package::{Agent, FILE_SIZE_LIMIT, Origin, Package, Source},
     registry::Installation,
     tree::{Kind, Links, Listing, read_text},
 };
@@ -53,8 +53,8 @@ pub fn changes(old: &Installation, new: &Source, link: bool) -> Vec<Change> {
     let (old_listing, listing) = (old.list(), &new.listing);
     let files = compare(
         "file",
-        &other_files(&old.package, &old_listing),
-        &other_files(&new.package, listing),
+        &other_files(&old.package, &old_listing, &changes),
+        &other_files(&new.package, listing, &changes),
     );
     changes.extend(
         files.into_iter().map(|change| Change {
@@ -104,33 +104,33 @@ fn tools(package: &Package) -> Described {
     described.collect()
 }
 
+/// With the whole file, because other programs act on keys that we ignore.
 fn agents(package: &Package) -> Described {
-    let described = package.agents.iter().map(|agent| {
-        let (tools, model) =
-            (agent.tools.join(", "), agent.model.as_deref().unwrap_or("(the session's)"));
-        (
-            agent.name.clone(),
-            format!(
-                "description: {}\ntools: {tools}\nmodel: {model}\n{}\n",
-                agent.description, agent.prompt
-            ),
-        )
-    });
-    described.collect()
+    let describe = |agent: &Agent| {
+        format!("(may use: {})\n{}", agent.tools.join(", "), text_of(&agent.origin))
+    };
+    package.agents.iter().map(|agent| (agent.name.clone(), describe(agent))).collect()
 }
 
 fn skills(package: &Package) -> Described {
-    let described = package.skills.iter().map(|skill| {
-        (skill.name.to_string(), format!("description: {}\n{}\n", skill.description, skill.body))
-    });
-    described.collect()
+    package.skills.iter().map(|skill| (skill.name.to_string(), text_of(&skill.origin))).collect()
 }
 
-fn other_files(package: &Package, listing: &Listing) -> Described {
-    let contributes = |path| {
-        package.names().any(|(_, _, origin)| origin.file.strip_prefix(&package.root) == Ok(path))
+fn text_of(origin: &Origin) -> String {
+    read_text(&origin.file, FILE_SIZE_LIMIT, Links::Refuse).unwrap_or_default()
+}
+
+/// The files that `shown` does not account for.
+fn other_files(package: &Package, listing: &Listing, shown: &[Change]) -> Described {
+    let is_shown = |path| {
+        package.names().any(|(kind, name, origin)| {
+            origin.file.strip_prefix(&package.root) == Ok(path)
+                && shown
+                    .iter()
+                    .any(|change| change.name == name && change.subject == kind.to_string())
+        })
     };
-    let others = listing.items.iter().filter(|item| !contributes(&item.path));
+    let others = listing.items.iter().filter(|item| !is_shown(&item.path));
     others
         .map(|item| {
             (
@@ -159,7 +159,7 @@ fn file_diff(name: &str, old: &Listing, new: &Listing) -> String {
             ))
         }
     };
-    let Some(after) = text(new).filter(|_| name != MANIFEST_FILE) else { return String::new() };
+    let Some(after) = text(new) else { return String::new() };
     let diff = diff_lines(&text(old).unwrap_or_default(), &after);
     let mut shown: String = diff.split_inclusive('\n').take(FILE_DIFF_LIMIT).collect();
     if shown.len() < diff.len() {

@@ -9,7 +9,7 @@ use std::{
 use autohand_shared::resolve_existing_part;
 
 use super::{
-    LockFile, Staging, Store,
+    LockFile, Receipts, Staging, Store,
     git::{Remote, Repository},
     install::propose,
     lock_file::Locked,
@@ -38,6 +38,8 @@ pub struct Drift {
     pub id: String,
     wanted: Option<Locked>,
     found: Option<(Arc<Installation>, Option<Digest>)>,
+    /// Whether what was found is just as we installed it.
+    is_untouched: bool,
 }
 
 impl Drift {
@@ -46,6 +48,7 @@ impl Drift {
             (None, _) => "unlisted",
             (_, None) => "missing",
             (_, Some((found, _))) if found.linked => "linked",
+            _ if self.is_untouched => "outdated",
             _ => "edited",
         }
     }
@@ -66,9 +69,9 @@ impl Store {
             .blocking(move |store| {
                 let root = store.root(request.scope);
                 if !request.check && root.path()?.is_dir() {
-                    Writer::lock(&root, store.caller.umask)?;
+                    store.lock(&root)?;
                 }
-                let (lock_file, drift) = find_drift(&store.snapshot(), &root)?;
+                let (lock_file, drift) = find_drift(&store.snapshot(), &root, &store.receipts)?;
                 Ok((root, lock_file, drift))
             })
             .await?;
@@ -78,7 +81,7 @@ impl Store {
         }
         let at_risk: Vec<_> = drift
             .iter()
-            .filter(|one| one.found.is_some())
+            .filter(|one| !matches!(one.kind(), "missing" | "outdated"))
             .map(|one| format!("{} ({})", one.id, one.kind()))
             .collect();
         if !request.replace && !at_risk.is_empty() {
@@ -174,9 +177,9 @@ impl Store {
             .map(|source| self.stage_copy(&staging, source))
             .collect::<Result<_>>()?;
 
-        let writer = Writer::lock(root, self.caller.umask)?;
+        let writer = self.lock(root)?;
         let snapshot = self.snapshot();
-        let (_, now) = find_drift(&snapshot, root)?;
+        let (_, now) = find_drift(&snapshot, root, &self.receipts)?;
         let is_intact = staged
             .iter()
             .zip(folders)
@@ -204,7 +207,11 @@ impl Store {
     }
 }
 
-fn find_drift(snapshot: &Snapshot, root: &Root) -> Result<(LockFile, Vec<Drift>)> {
+fn find_drift(
+    snapshot: &Snapshot,
+    root: &Root,
+    receipts: &Receipts,
+) -> Result<(LockFile, Vec<Drift>)> {
     let lock_file = LockFile::read(root)?;
     if lock_file.was_interrupted() {
         let message =
@@ -239,6 +246,9 @@ fn find_drift(snapshot: &Snapshot, root: &Root) -> Result<(LockFile, Vec<Drift>)
         (!matches).then(|| Drift {
             id: id.clone(),
             wanted: wanted.cloned(),
+            is_untouched: found
+                .zip(digest.as_ref())
+                .is_some_and(|(found, digest)| receipts.vouch_for(&found.entry, digest)),
             found: found.map(|found| (found.clone(), digest)),
         })
     });
@@ -262,6 +272,13 @@ fn verified(locked: &Locked, folder: &Path) -> Result<Source> {
 
 /// Inspects a recorded source, which must still be the package that it was.
 pub(super) fn inspect_as(id: &str, folder: &Path) -> Result<Source> {
+    if !folder.exists() {
+        return Err(Error::new(
+            ErrorCode::Source,
+            format!("the source of {id}, {}, is gone", folder.display()),
+        )
+        .hint("record its new place with `autohand extensions install SOURCE --replace`"));
+    }
     let source = Source::inspect(folder);
     match source.package.installable()? {
         (found, _) if *found == *id => Ok(source),

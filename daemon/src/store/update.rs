@@ -232,9 +232,10 @@ impl Store {
         let snapshot = self.snapshot();
         let old = snapshot.find(&locked.id, Some(root.scope)).map(|old| old.installation.clone());
         let installed = old.as_ref().filter(|old| !old.linked).and_then(|old| old.digest().ok());
-        let is_known = installed
-            .as_ref()
-            .is_some_and(|installed| [&locked.digest, &record.digest].contains(&installed));
+        let is_known = installed.as_ref().zip(old.as_ref()).is_some_and(|(installed, old)| {
+            [&locked.digest, &record.digest].contains(&installed)
+                || self.receipts.vouch_for(&old.entry, installed)
+        });
         if old.is_some() && !is_known && !may_discard {
             return Err(Error::new(
                 ErrorCode::AlreadyExists,
@@ -263,7 +264,7 @@ impl Store {
     fn apply(&self, Reviewed { root, source, record, installed, .. }: &Reviewed) -> Result<()> {
         let staging = Staging::new(Writer::create_root(root, self.caller.umask)?)?;
         let staged = self.stage_copy(&staging, source)?;
-        let writer = Writer::lock(root, self.caller.umask)?;
+        let writer = self.lock(root)?;
         let snapshot = self.snapshot();
         let old = snapshot.find(&record.id, Some(root.scope)).map(|old| &*old.installation);
         if staged.digest.as_ref() != Some(&record.digest)

@@ -12,7 +12,7 @@ use rustix::{
 };
 
 use super::{
-    LockFile,
+    LockFile, Receipts,
     staging::{Staged, Staging},
     step,
 };
@@ -37,6 +37,7 @@ pub struct Writer {
     path: PathBuf,
     folder: File,
     umask: u32,
+    receipts: Receipts,
 }
 
 impl Writer {
@@ -54,11 +55,11 @@ impl Writer {
     }
 
     /// Waits for the lock, then clears up after any writer that crashed.
-    pub fn lock(root: &Root, umask: u32) -> Result<Self> {
+    pub fn lock(root: &Root, umask: u32, receipts: Receipts) -> Result<Self> {
         let path = root.path()?.to_owned();
         let folder = File::open(&path)?;
         folder.file().lock()?;
-        let writer = Self { root: root.clone(), path, folder, umask };
+        let writer = Self { root: root.clone(), path, folder, umask, receipts };
         Staging::sweep(&writer.path);
         if let Some(mended) = LockFile::recover(root) {
             writer.with_lock_file(Some(&mended), || Ok(()))?;
@@ -79,6 +80,9 @@ impl Writer {
         let kept = old.map_or_else(State::default, |old| State { trusted: false, ..old.state });
         self.write_state(&staged.id, kept)?;
         self.with_lock_file(lock_file, || self.rename(&staged.path, &entry, old.is_some()))?;
+        if self.root.scope == Scope::Project {
+            self.receipts.note(&entry, staged.digest.as_ref());
+        }
         if kept.linked != linked {
             self.write_state(&staged.id, State { linked, ..kept })?;
         }
@@ -109,6 +113,7 @@ impl Writer {
             begun => begun.and_then(|()| take_out())?,
         };
         self.finish(lock_file)?;
+        self.receipts.note(&old.entry, None);
         // The package is gone either way, and the next install clears state that is left over.
         if let Err(error) = self.write_state(&old.id, State::default()) {
             tracing::warn!(%error, "could not delete a state file");
@@ -126,6 +131,7 @@ impl Writer {
             }
         } else {
             if !folder.is_dir() {
+                self.write_git_files()?;
                 make_folder(&folder, self.umask)?;
                 self.folder.sync_all()?;
             }
@@ -187,7 +193,7 @@ impl Writer {
         Ok(self.folder.sync_all()?)
     }
 
-    fn write_git_files(&self) -> Result<()> {
+    pub fn write_git_files(&self) -> Result<()> {
         for (name, text) in GIT_FILES.iter().filter(|_| self.root.scope == Scope::Project) {
             let path = self.path.join(name);
             if path.symlink_metadata().is_err() {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use crate::{
     diagnostic::{closest, shorten},
     error::{Error, ErrorCode, Result},
+    package::{keyword, takes_argument},
     shell::Argument,
 };
 
@@ -56,14 +57,18 @@ fn best_reading(validator: &Validator, key: &str, texts: &[&str]) -> Value {
     let lists =
         [Some(texts.iter().map(|text| Value::from(*text)).collect()), parsed].into_iter().flatten();
     let singles = lists.clone().filter(|list| list.len() == 1).flatten();
-    let faults = |reading: &Value| {
-        let trial = Value::from_iter([(key, reading.clone())]);
-        let errors = validator
-            .iter_errors(&trial)
-            .filter(|error| !error.instance_path().as_str().is_empty());
-        errors.map(|error| if error.kind().keyword() == "type" { 1_000 } else { 1 }).sum::<usize>()
-    };
-    singles.chain(lists.map(Value::Array)).min_by_key(faults).unwrap_or_default()
+    singles
+        .chain(lists.map(Value::Array))
+        .min_by_key(|reading| faults(validator, key, reading))
+        .unwrap_or_default()
+}
+
+/// How badly one value fits its property.
+fn faults(validator: &Validator, key: &str, value: &Value) -> usize {
+    let trial = Value::from_iter([(key, value.clone())]);
+    let errors =
+        validator.iter_errors(&trial).filter(|error| !error.instance_path().as_str().is_empty());
+    errors.map(|error| if error.kind().keyword() == "type" { 1_000 } else { 1 }).sum()
 }
 
 /// Fills in defaults, then reports every argument that the schema does not accept.
@@ -75,15 +80,11 @@ pub fn check_arguments(
 ) -> Result<Value> {
     let mut problems = Vec::new();
     if let Value::Object(given) = &mut input {
+        // Models often write `null` for an argument that they mean to leave out.
+        given.retain(|key, value| !value.is_null() || faults(validator, key, value) == 0);
         // A misspelt name would otherwise give way to the default in silence.
-        let is_open = schema["additionalProperties"] != false
-            && ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref"]
-                .iter()
-                .any(|key| schema.get(key).is_some());
         given.retain(|key, _| {
-            let is_known = is_open
-                || schema.get("patternProperties").is_some()
-                || schema["properties"].get(key).is_some();
+            let is_known = takes_argument(schema, key);
             if !is_known {
                 let meant = closest(key, properties(schema).map(|(name, _)| name.as_str()));
                 let advice =
@@ -92,8 +93,8 @@ pub fn check_arguments(
             }
             is_known
         });
-        for (key, default) in
-            properties(schema).filter_map(|(key, property)| Some((key, property.get("default")?)))
+        for (key, default) in properties(schema)
+            .filter_map(|(key, property)| Some((key, keyword(schema, property, "default")?)))
         {
             given.entry(key).or_insert_with(|| default.clone());
         }
@@ -119,18 +120,19 @@ pub fn check_arguments(
         .hint(format!("usage: {}", usage(name, schema))))
 }
 
-/// Such as `recent_history count=<integer> [path=<string>]`.
+/// Such as `latest_commits count=<integer> [path=<string>]`.
 pub fn usage(name: &str, schema: &Value) -> String {
     let words = properties(schema).map(|(key, property)| {
+        let get = |name| keyword(schema, property, name).unwrap_or(&Value::Null);
         let choices =
             |values: &Vec<Value>| values.iter().map(text_of).collect::<Vec<_>>().join("|");
-        let kind = match (&property["enum"], &property["type"]) {
+        let kind = match (get("enum"), get("type")) {
             (Value::Array(values), _) | (_, Value::Array(values)) => choices(values),
             (_, kind) => kind.as_str().unwrap_or("value").to_owned(),
         };
         let is_required =
             schema["required"].as_array().is_some_and(|all| all.iter().any(|one| one == key));
-        if is_required && property.get("default").is_none() {
+        if is_required && keyword(schema, property, "default").is_none() {
             format!(" {key}=<{kind}>")
         } else {
             format!(" [{key}=<{kind}>]")
@@ -145,13 +147,13 @@ pub fn for_shell<'a>(schema: &Value, input: &'a Value) -> HashMap<&'a str, Argum
         let property = &schema["properties"][key];
         let items = value.as_array();
         let own = [value].into_iter().chain(items.into_iter().flatten());
-        let is_default = property.get("default") == Some(value);
-        let trusted = own.filter(|one| {
-            is_default || permits_dash(property, one) || permits_dash(&property["items"], one)
-        });
+        let is_default = keyword(schema, property, "default") == Some(value);
+        let trusted = own.filter(|one| is_default || permits_dash(schema, property, one, 0));
         let argument = Argument {
-            text: text_of(value),
-            items: items.map(|items| items.iter().map(text_of).collect()),
+            text: if value.is_null() { String::new() } else { text_of(value) },
+            items: items
+                .map(|items| items.iter().map(text_of).collect())
+                .or(value.is_null().then(Vec::new)),
             may_lead_with_dash: trusted.map(text_of).collect(),
         };
         (key.as_str(), argument)
@@ -159,12 +161,14 @@ pub fn for_shell<'a>(schema: &Value, input: &'a Value) -> HashMap<&'a str, Argum
     input.as_object().into_iter().flatten().map(convert).collect()
 }
 
-fn permits_dash(property: &Value, value: &Value) -> bool {
-    let listed = |key: &str| property[key].as_array().into_iter().flatten();
-    property["x-allow-dash"] == true
-        || property.get("const") == Some(value)
+fn permits_dash(schema: &Value, property: &Value, value: &Value, depth: usize) -> bool {
+    let get = |name| keyword(schema, property, name);
+    let listed = |name| get(name).and_then(Value::as_array).into_iter().flatten();
+    let mut inner = listed("anyOf").chain(listed("oneOf")).chain(get("items"));
+    get("x-allow-dash") == Some(&Value::Bool(true))
+        || get("const") == Some(value)
         || listed("enum").any(|member| member == value)
-        || listed("anyOf").chain(listed("oneOf")).any(|branch| permits_dash(branch, value))
+        || (depth < 3 && inner.any(|branch| permits_dash(schema, branch, value, depth + 1)))
 }
 
 fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -13,6 +13,9 @@ use crate::{
 
 const RUN_COMMAND: &str = "run_command";
 
+/// Whether a rule catches a tool and one spelling of its subject.
+type Test = fn(&Rule, &str, &str) -> bool;
+
 #[derive(Clone)]
 pub struct Call {
     pub tool: String,
@@ -29,11 +32,17 @@ pub struct Call {
 #[derive(Clone)]
 pub enum Subject {
     Command(CommandLine),
-    Target {
-        label: &'static str,
-        /// The one that is shown and that allow rules must match, then any that deny rules may.
-        spellings: Vec<String>,
+    Path {
+        /// The ways to write its real path. The first is the one to show.
+        real: Vec<String>,
+        /// The same for the path as it was given, which only deny rules look at.
+        given: Vec<String>,
         /// Whether the call only reads, inside the workspace or an active skill's folder.
+        harmless: bool,
+    },
+    Other {
+        label: &'static str,
+        text: String,
         harmless: bool,
     },
 }
@@ -46,12 +55,20 @@ impl Call {
     pub fn summary(&self) -> &str {
         match &self.subject {
             Subject::Command(command) => &command.text,
-            Subject::Target { spellings, .. } => spellings.first().map_or("", String::as_str),
+            Subject::Path { real, .. } => real.first().map_or("", String::as_str),
+            Subject::Other { text, .. } => text,
         }
     }
 
+    pub(super) fn command(&self) -> Option<&str> {
+        matches!(self.subject, Subject::Command(_)).then(|| self.summary())
+    }
+
     pub(super) fn is_harmless(&self) -> bool {
-        matches!(self.subject, Subject::Target { harmless: true, .. })
+        matches!(
+            self.subject,
+            Subject::Path { harmless: true, .. } | Subject::Other { harmless: true, .. }
+        )
     }
 
     /// The dangerous list and the deny rules, which nothing overrides.
@@ -72,16 +89,25 @@ impl Call {
     pub(super) fn caught_by<'a>(&self, rules: &'a [Rule], action: Action) -> Option<&'a Rule> {
         let mut rules = rules.iter().filter(|rule| rule.action == action).peekable();
         rules.peek()?;
-        let (spellings, tools) = match &self.subject {
+        let (spellings, catches): (Vec<_>, Test) = match &self.subject {
             Subject::Command(command) => {
                 let simple = command.reading.commands.iter().flat_map(|simple| simple.spellings());
-                (simple.chain([command.text.clone()]).collect(), vec![&*self.tool, RUN_COMMAND])
+                (simple.chain([command.text.clone()]).collect(), Rule::catches)
             }
-            Subject::Target { spellings, .. } => (spellings.clone(), vec![&*self.tool]),
+            Subject::Path { real, given, .. } => ([&real[..], given].concat(), Rule::catches_path),
+            Subject::Other { text, .. } => (vec![text.clone()], Rule::catches),
+        };
+        // A rule also holds for the tools that could do the same.
+        let alike: &[&str] = match (&self.subject, &*self.tool) {
+            (Subject::Command(_), _) => &[RUN_COMMAND],
+            (_, "fff_grep") => &["read_file"],
+            (_, "search_replace") => &["read_file", "write_file"],
+            _ => &[],
         };
         rules.find(|rule| {
-            tools.iter().any(|tool| {
-                rule.names(tool) || spellings.iter().any(|text| rule.catches(tool, text))
+            let mut tools = alike.iter().copied().chain([&*self.tool]);
+            tools.any(|tool| {
+                rule.names(tool) || spellings.iter().any(|text| catches(rule, tool, text))
             })
         })
     }
@@ -92,8 +118,14 @@ impl Call {
         let allows = |tool, text: &str| {
             rules.iter().any(|rule| rule.action == Action::Allow && rule.covers(tool, text))
         };
-        let Subject::Command(CommandLine { reading, .. }) = &self.subject else {
-            return allows(&self.tool, self.summary());
+        let reading = match &self.subject {
+            Subject::Command(command) => &command.reading,
+            Subject::Path { real, .. } => {
+                let mut rules = rules.iter().filter(|rule| rule.action == Action::Allow);
+                return rules
+                    .any(|rule| real.iter().any(|path| rule.covers_path(&self.tool, path)));
+            }
+            Subject::Other { text, .. } => return allows(&self.tool, text),
         };
         !reading.reaches_beyond_words
             && !reading.commands.is_empty()
@@ -110,7 +142,8 @@ impl Call {
     pub(super) fn prompt(&self, caller: &Caller, agent: Option<&str>) -> Prompt {
         let label = match self.subject {
             Subject::Command(_) => "Command",
-            Subject::Target { label, .. } => label,
+            Subject::Path { .. } => "Path",
+            Subject::Other { label, .. } => label,
         };
         let mut prompt = Prompt {
             question: format!("Run {}?", self.tool),

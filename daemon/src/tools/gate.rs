@@ -224,7 +224,7 @@ impl Gate {
                 continue;
             }
             let verdict = self
-                .consult(hook, &json!({"tool_name": call.tool, "tool_input": call.input}))
+                .consult(hook, &json!({"tool_name": call.tool, "tool_input": call.input, "command": call.command()}))
                 .await;
             if verdict.decision == Some(Decision::Deny) {
                 let reason = verdict

@@ -14,8 +14,7 @@ use crate::{
 const VARIABLE_LIMIT: usize = 100_000;
 
 /// What a hook said.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Debug, Default)]
 pub struct Verdict {
     pub decision: Option<Decision>,
     pub reason: Option<String>,
@@ -30,6 +29,40 @@ pub enum Decision {
     Ask,
     #[serde(alias = "block")]
     Deny,
+}
+
+impl Verdict {
+    /// Looks at each JSON object that starts a line, so that chatter around a denial does not lose it.
+    fn read(stdout: &str) -> serde_json::Result<Self> {
+        let starts = stdout.match_indices('{').filter(|(at, _)| {
+            stdout[..*at]
+                .trim_end_matches([' ', '\t'])
+                .chars()
+                .next_back()
+                .is_none_or(|c| c == '\n')
+        });
+        let mut found = Ok(Value::Null);
+        for (at, _) in starts.take(100) {
+            match Value::deserialize(&mut serde_json::Deserializer::from_str(&stdout[at..])) {
+                Ok(object) if object.get("decision").is_some() => {
+                    found = Ok(object);
+                    break;
+                }
+                other if found.as_ref().is_ok_and(Value::is_null) => found = other,
+                _ => {}
+            }
+        }
+        let mut found = found?;
+        let mut take =
+            |key: &str| found.get_mut(key).map(Value::take).filter(|value| !value.is_null());
+        let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        Ok(Self {
+            decision: take("decision").map(serde_json::from_value).transpose()?,
+            reason: take("reason").map(text),
+            updated_input: take("updatedInput"),
+            additional_context: take("additionalContext").map(text),
+        })
+    }
 }
 
 impl Gate {
@@ -80,7 +113,6 @@ impl Gate {
             }
             Ok(finished) => {
                 let stderr = shorten(String::from_utf8_lossy(&finished.stderr).trim(), 1_000);
-                let stdout = finished.stdout.trim_ascii();
                 match finished.exit_code {
                     2 => {
                         return Verdict {
@@ -89,8 +121,7 @@ impl Gate {
                             ..Verdict::default()
                         };
                     }
-                    0 if !stdout.starts_with(b"{") => return Verdict::default(),
-                    0 => match serde_json::from_slice(stdout) {
+                    0 => match Verdict::read(&String::from_utf8_lossy(&finished.stdout)) {
                         Ok(verdict) => return verdict,
                         Err(error) => format!("printed JSON that cannot be used: {error}"),
                     },

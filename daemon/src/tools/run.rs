@@ -88,6 +88,10 @@ impl Gate {
         let (cleared, tool): (_, ActiveTool) = self.authorize(input, prepare).await?;
         let mut command = process::shell(&self.caller, cleared.call.summary());
         command.env("AUTOHAND_EXTENSION_ROOT", &tool.owner.package.root);
+        if tool.handler.contains("AUTOHAND_EXTENSION_ROOT") {
+            // Python would write its cache into the package, and so void the package's grants.
+            command.env("PYTHONDONTWRITEBYTECODE", "1");
+        }
         let output = if capture { Output::Capture } else { Output::Stream(&self.console) };
         self.execute(cleared, command, time_limit, output).await
     }
@@ -118,9 +122,8 @@ fn render(tool: &Tool, input: Value, caller: &Caller) -> Result<(Value, CommandL
     let Compiled { schema, validator, template } = compiled(tool)?;
     let input = check_arguments(&tool.name, schema, validator, input)?;
     let arguments = arguments::for_shell(schema, &input);
-    let command = template
-        .render(|name| arguments.get(name), caller.env.user_home().as_deref())
-        .map_err(|problem| {
+    let command =
+        template.render(|name| arguments.get(name), caller.folders()).map_err(|problem| {
             Error::new(
                 ErrorCode::InvalidArguments,
                 format!("invalid arguments for {}: {}", tool.name, problem.message),

@@ -170,7 +170,10 @@ impl Walk<'_> {
     fn excludes(&self, path: &Path, is_folder: bool) -> bool {
         let name = path.file_name().unwrap_or_default();
         let mut verdicts = self.rules.iter().rev().map(|rules| rules.matched(path, is_folder));
-        [".git", ".autohand", OWN_IGNORE_FILE, GIT_IGNORE_FILE].iter().any(|fixed| name == *fixed)
+        // A package's own attributes could make a checkout change its bytes.
+        [".git", ".gitattributes", ".autohand", OWN_IGNORE_FILE, GIT_IGNORE_FILE]
+            .iter()
+            .any(|fixed| name == *fixed)
             || is_env_file(name)
             || verdicts
                 .find(|verdict| !verdict.is_none())

@@ -42,6 +42,8 @@ pub enum Reply {
     Cut(&'static str),
     /// Some text, and then silence.
     Stall(&'static str),
+    /// A whole event stream.
+    Raw(String),
 }
 
 impl Reply {
@@ -144,6 +146,12 @@ fn respond(path: &str, reply: Reply, serial: usize) -> Response {
             return response.status(*status).body(body.to_string().into()).unwrap();
         }
         Reply::Text(text) | Reply::Cut(text) | Reply::Stall(text) => (*text, &[][..]),
+        Reply::Raw(text) => {
+            return Response::builder()
+                .header("content-type", "text/event-stream")
+                .body(text.clone().into())
+                .unwrap();
+        }
         Reply::Calls(calls) => ("", &calls[..]),
     };
     let calls: Vec<_> = calls

@@ -45,7 +45,7 @@ try {
   await step("the tree follows an install", async () => {
     autohand("extensions", "install", `${EXAMPLES}/acme.git-insights`);
     await row("acme.git-insights", "active · user").click();
-    await row("recent_history").waitFor();
+    await row("latest_commits").waitFor();
   });
 
   await step("the buttons disable and enable", async () => {

@@ -120,6 +120,9 @@ pub async fn doctor(app: &App, strict: bool) -> Result<Exit> {
             count(report.diagnostics.len(), "problem")
         };
         ui::line(format!("Extension diagnostics: {health} ({} installed)", report.extensions));
+        if strict && !report.warnings.is_empty() {
+            ui::note(format!("--strict fails on {}.", count(report.warnings.len(), "warning")));
+        }
     });
     Ok(Exit::success_if(report.healthy && (!strict || report.warnings.is_empty())))
 }

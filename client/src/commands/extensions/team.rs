@@ -68,7 +68,15 @@ impl Sync {
                     ui::count(result.locked as usize, "package")
                 ));
             } else {
-                ui::note("Out of sync. `autohand extensions sync` mends it.");
+                let scope =
+                    if self.scope.wire() == api::Scope::User as i32 { " --scope user" } else { "" };
+                let discards =
+                    result.drift.iter().any(|one| !matches!(&*one.kind, "missing" | "outdated"));
+                let (flag, cost) =
+                    if discards { (" --replace", ", and discards what differs") } else { ("", "") };
+                ui::note(format!(
+                    "Out of sync. `autohand extensions sync{scope}{flag}` mends it{cost}."
+                ));
             }
         });
         Ok(Exit::success_if(result.in_sync))

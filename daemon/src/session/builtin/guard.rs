@@ -16,9 +16,9 @@ use crate::{
     tree::{Links, is_env_file, read_text},
 };
 
-const KEY_NAMES: &[&str] =
-    &["id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"];
-const KEY_EXTENSIONS: &[&str] = &["key", "p12", "pfx", "ppk", "jks"];
+const SECRET_NAMES: &[&str] =
+    &[".envrc", "id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"];
+const SECRET_EXTENSIONS: &[&str] = &["env", "key", "p12", "pfx", "ppk", "jks"];
 
 pub struct Guard {
     pub workspace: PathBuf,
@@ -45,7 +45,7 @@ impl Guard {
         Self {
             workspace: caller.workspace.clone(),
             home: home.clone(),
-            user_home: caller.env.user_home(),
+            user_home: caller.env.user_home().map(|home| resolve_existing_part(&home)),
             settings,
         }
     }
@@ -79,10 +79,19 @@ impl Guard {
     }
 
     pub fn subject(&self, path: &Named, harmless: bool) -> Subject {
-        let spellings = [&path.real, &path.written]
-            .into_iter()
-            .flat_map(|path| [self.display(path), path.to_string_lossy().into_owned()]);
-        Subject::Target { label: "Path", spellings: spellings.collect(), harmless }
+        Subject::Path {
+            real: self.spellings(&path.real),
+            given: self.spellings(&path.written),
+            harmless,
+        }
+    }
+
+    /// The ways that a rule may write a path: from the workspace, the root, or the user's home.
+    pub fn spellings(&self, path: &Path) -> Vec<String> {
+        let in_home = self.user_home.as_ref().and_then(|home| path.strip_prefix(home).ok());
+        let others = [Some(path.to_owned()), in_home.map(|inside| Path::new("~").join(inside))];
+        let others = others.into_iter().flatten().map(|path| path.to_string_lossy().into_owned());
+        [self.display(path)].into_iter().chain(others).collect()
     }
 
     pub fn is_secret(&self, path: &Path) -> bool {
@@ -90,8 +99,8 @@ impl Guard {
             part.is_some_and(|part| names.iter().any(|name| part.eq_ignore_ascii_case(name)))
         };
         path.file_name().is_some_and(is_env_file)
-            || is_one_of(path.file_name(), KEY_NAMES)
-            || is_one_of(path.extension(), KEY_EXTENSIONS)
+            || is_one_of(path.file_name(), SECRET_NAMES)
+            || is_one_of(path.extension(), SECRET_EXTENSIONS)
             // Each process's environment is in there.
             || path.starts_with("/proc")
             || self.is_ours(path)

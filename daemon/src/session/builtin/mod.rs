@@ -152,9 +152,9 @@ impl Speaker<'_> {
             Offered::Mcp(tool) => {
                 let name = tool.name.clone();
                 let prepare = move |_: &Gate, input: Value| {
-                    let subject = Subject::Target {
+                    let subject = Subject::Other {
                         label: "Arguments",
-                        spellings: vec![input.to_string()],
+                        text: input.to_string(),
                         harmless: false,
                     };
                     Ok((Call::new(&name, input, subject), ()))
@@ -204,12 +204,7 @@ async fn finish(gate: &Gate, cleared: Cleared, result: Result<Outcome>) -> Resul
 }
 
 impl BuiltIn {
-    fn prepare(&self, gate: &Gate, offer: &Offer, mut input: Value) -> Result<(Call, Plan)> {
-        // Models often write `null` for an argument that they mean to leave out.
-        input
-            .as_object_mut()
-            .into_iter()
-            .for_each(|given| given.retain(|_, value| !value.is_null()));
+    fn prepare(&self, gate: &Gate, offer: &Offer, input: Value) -> Result<(Call, Plan)> {
         let validator = self
             .validator
             .as_ref()
@@ -233,7 +228,7 @@ impl Prepared {
     }
 
     fn harmless(label: &'static str, name: &str, plan: Plan) -> Self {
-        Self::new(Subject::Target { label, spellings: vec![name.to_owned()], harmless: true }, plan)
+        Self::new(Subject::Other { label, text: name.to_owned(), harmless: true }, plan)
     }
 }
 
@@ -242,14 +237,13 @@ fn run_command(gate: &Gate, _: &Offer, input: &Value) -> Result<Prepared> {
     let line = arguments.fold(text(input, "command").trim().to_owned(), |line, argument| {
         format!("{line} {}", shell::quote(argument))
     });
-    let command =
-        CommandLine::parse(&line, gate.caller.env.user_home().as_deref()).map_err(|problem| {
-            Error::new(
-                ErrorCode::InvalidArguments,
-                format!("the command does not parse: {}", problem.message),
-            )
-            .hint(problem.hint)
-        })?;
+    let command = CommandLine::parse(&line, gate.caller.folders()).map_err(|problem| {
+        Error::new(
+            ErrorCode::InvalidArguments,
+            format!("the command does not parse: {}", problem.message),
+        )
+        .hint(problem.hint)
+    })?;
     Ok(Prepared::new(Subject::Command(command), Plan::Shell))
 }
 

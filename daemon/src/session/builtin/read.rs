@@ -87,13 +87,12 @@ pub fn grep(gate: &Gate, offer: &Offer, input: &Value) -> Result<Prepared> {
         let search = |path: &PathBuf| {
             let name = guard.display(path);
             // A search must not show what a rule keeps from `read_file`.
+            let spellings = if rules.is_empty() { Vec::new() } else { guard.spellings(path) };
             let is_kept = |rule: &Rule| {
-                rule.action != Action::Allow
-                    && ["read_file", "fff_grep"].iter().any(|tool| {
-                        !rule.names(tool)
-                            && (rule.catches(tool, &name)
-                                || rule.catches(tool, &path.to_string_lossy()))
-                    })
+                let catches = |tool: &&str| {
+                    !rule.names(tool) && spellings.iter().any(|path| rule.catches_path(tool, path))
+                };
+                rule.action != Action::Allow && ["read_file", "fff_grep"].iter().any(catches)
             };
             let content = (!rules.iter().any(is_kept))
                 .then(|| guard.read(path, FILE_SIZE_LIMIT).ok())

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     error::{Error, ErrorCode, Result},
     store::diff_lines,
-    tools::Gate,
+    tools::{Call, Gate},
     tree::{Links, make_folder, open_regular, replace_file},
 };
 
@@ -26,7 +26,10 @@ const FILE_SIZE_LIMIT: u64 = 16 << 20;
 pub fn write_file(gate: &Gate, _: &Offer, input: &Value) -> Result<Prepared> {
     let guard = Guard::new(gate);
     let path = guard.resolve(text(input, "path"))?;
-    edit(gate, &guard, path, |_| Ok(text(input, "contents").to_owned()))
+    edit(gate, &guard, path, |_| match text(input, "path").ends_with('/') {
+        true => Err("it names a folder".to_owned()),
+        false => Ok(text(input, "contents").to_owned()),
+    })
 }
 
 pub fn search_replace(gate: &Gate, _: &Offer, input: &Value) -> Result<Prepared> {
@@ -75,12 +78,18 @@ fn edit(
     let planned = planned.map_err(|reason| {
         Error::new(ErrorCode::InvalidArguments, format!("cannot change {name}: {reason}"))
     });
+    let may_read = || {
+        Call::new("read_file", Value::Null, subject.clone())
+            .check_not_forbidden(&gate.config()?.rules)
+    };
     let details = match &planned {
         Ok((new, old)) => {
             diff_lines(&String::from_utf8_lossy(old.as_deref().unwrap_or_default()), new)
         }
-        // Outside the workspace, even the reason for failing is the user's to give away.
-        Err(error) if path.real.starts_with(&guard.workspace) => return Err(error.clone()),
+        // Where a model may not read, even the reason for failing is the user's to give away.
+        Err(error) if path.real.starts_with(&guard.workspace) && may_read().is_ok() => {
+            return Err(error.clone());
+        }
         Err(error) => error.message.clone(),
     };
     let write = move |_: &_| {

@@ -26,7 +26,7 @@ const FULL_CONTEXT: &[&str] = &[
 ];
 const UNKNOWN_MODEL: &[&str] =
     &["valid model", "invalid model", "unknown model", "model_not_found"];
-const ASK_AGAIN: &str = "the conversation is kept; ask again";
+const ASK_AGAIN: &str = "ask again";
 const CHECK_ADDRESS: &str = "check the base URL, and that the server is running";
 
 pub struct Failure {
@@ -154,7 +154,7 @@ impl Provider {
             ),
             Some(429) => (passing, "is limiting the rate of requests", ASK_AGAIN),
             Some(408 | 500..) | None => (passing, "failed", ASK_AGAIN),
-            Some(_) => (Cause::Other, "refused the request", "the conversation is kept"),
+            Some(_) => (Cause::Other, "refused the request", "check that the model can use tools"),
         };
         let status = status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
         self.failure(cause, &format!("{what}{status}: {}", said.unwrap_or(body).trim()), hint)
