@@ -5,6 +5,7 @@ pub mod format;
 mod frontmatter;
 pub mod json;
 mod load;
+pub mod parameters;
 mod reserved;
 #[cfg(test)]
 mod schemas;
@@ -22,9 +23,10 @@ use std::{
 
 pub use agent::{Agent, tool_names};
 pub use frontmatter::Document;
+pub use parameters::validator;
 pub use reserved::{BUILT_IN_TOOLS, is_reserved_agent};
 pub use skill::Skill;
-pub use tool::{Compiled, Tool, keyword, takes_argument, validator};
+pub use tool::{Compiled, Tool};
 
 use crate::{
     diagnostic::{Code, Diagnostic, Location},

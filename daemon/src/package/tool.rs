@@ -2,13 +2,17 @@
 
 use std::{path::PathBuf, sync::OnceLock};
 
-use jsonc_parser::ast::{StringLit, Value as Node};
-use jsonschema::{ValidationError, Validator};
+use jsonc_parser::ast::StringLit;
+use jsonschema::Validator;
 use serde_json::Value;
 
-use super::{Origin, format, json, reserved::is_reserved_tool};
+use super::{
+    Origin, format, json,
+    parameters::{self, keyword, usage, validator},
+    reserved::is_reserved_tool,
+};
 use crate::{
-    diagnostic::{Code, Diagnostic, Report, closest, shorten},
+    diagnostic::{Code, Diagnostic, Report, closest},
     names::ToolName,
     shell::Template,
 };
@@ -19,6 +23,7 @@ pub struct Tool {
     pub description: String,
     /// The schema as compact JSON. Parsed, it would take ten times the memory.
     pub parameters: String,
+    pub usage: String,
     pub handler: String,
     /// The programs that the handler names.
     pub programs: Vec<String>,
@@ -50,7 +55,8 @@ impl Tool {
                 "choose another, such as one with your own prefix",
             );
         }
-        let schema = object.get("parameters").and_then(|found| check_schema(report, &found.value));
+        let schema =
+            object.get("parameters").and_then(|found| parameters::check(report, &found.value));
         let handler = object
             .get_string("handler")
             .filter(|handler| handler.value.trim().chars().count() <= 2_000)?;
@@ -78,6 +84,7 @@ impl Tool {
         Some(Self {
             name: ToolName::parse(&name?.value)?,
             description: json::trimmed(&object, "description"),
+            usage: usage(&name?.value, schema.as_ref()?),
             parameters: schema?.to_string(),
             handler: handler.value.to_string(),
             programs: template
@@ -104,74 +111,6 @@ impl Tool {
         };
         self.compiled.get_or_init(compile).as_deref()
     }
-}
-
-/// Compiles a schema without letting `$ref` read a file or a URL.
-pub fn validator(schema: &Value) -> Result<Validator, ValidationError<'static>> {
-    jsonschema::options().offline().build(schema)
-}
-
-/// A keyword of a property, which may stand behind a `$ref` into the same schema.
-pub fn keyword<'a>(schema: &'a Value, property: &'a Value, name: &str) -> Option<&'a Value> {
-    let follow = |node: &&Value| schema.pointer(node["$ref"].as_str()?.strip_prefix('#')?);
-    std::iter::successors(Some(property), follow).take(8).find_map(|node| node.get(name))
-}
-
-fn check_schema(report: &mut Report, node: &Node) -> Option<Value> {
-    node.as_object()?;
-    let schema = Value::from(node.clone());
-    if schema["type"] != "object" {
-        let message = "the `type` of `parameters` must be \"object\"";
-        report.error(json::span_at(node, "/type"), message, "write `\"type\": \"object\"`");
-    } else if let Err(error) =
-        validator(&schema).map(|validator| check_usable(report, node, &schema, &validator))
-    {
-        let message = format!(
-            "`parameters` is not a valid JSON Schema: {}",
-            shorten(&error.to_string(), 300)
-        );
-        let hint = "mend this keyword; a `$ref` may point only inside the schema";
-        report.error(json::span_at(node, error.instance_path().as_str()), message, hint);
-    }
-    Some(schema)
-}
-
-/// Warns of a schema that is valid, but that would refuse calls for its own mistake.
-fn check_usable(report: &mut Report, node: &Node, schema: &Value, validator: &Validator) {
-    let properties = schema["properties"].as_object().into_iter().flatten();
-    let defaults = Value::from_iter(properties.filter_map(|(name, property)| {
-        Some((name, keyword(schema, property, "default")?.clone()))
-    }));
-    if defaults.as_object().is_some_and(|all| !all.is_empty()) {
-        for error in validator.iter_errors(&defaults).take(20) {
-            let Some(name) = error.instance_path().as_str().split('/').nth(1) else { continue };
-            let message = format!(
-                "the default of `{name}` does not fit its schema: {}",
-                shorten(&error.to_string(), 200)
-            );
-            let span = json::span_at(node, &format!("/properties/{name}/default"));
-            report.warn(Code::UnusableSchema, span, message, "a call that relies on it is refused");
-        }
-    }
-    let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    for name in required.filter(|name| !takes_argument(schema, name)).take(20) {
-        let message = format!("`{}` is required, but is not a property", shorten(name, 60));
-        report.warn(
-            Code::UnusableSchema,
-            json::span_at(node, "/required"),
-            message,
-            "no call can succeed until it is",
-        );
-    }
-}
-
-/// Whether a name is a property, or the schema says that it may have others.
-pub fn takes_argument(schema: &Value, name: &str) -> bool {
-    let has = |key: &&str| schema.get(key).is_some();
-    schema["properties"].get(name).is_some()
-        || has(&"patternProperties")
-        || (schema["additionalProperties"] != false
-            && ["additionalProperties", "allOf", "anyOf", "oneOf", "$ref"].iter().any(has))
 }
 
 fn check_placeholders(

@@ -13,7 +13,7 @@ use crate::{
     lock,
     names::Scope,
     package::{MANIFEST_FILE, Package},
-    tree::{Digest, Evidence, Listing, Selection, Stamp},
+    tree::{Base, Digest, Evidence, Listing, Selection, Stamp},
 };
 
 /// How often a read is repeated when the entry is swapped under it.
@@ -61,9 +61,9 @@ impl Installation {
     }
 
     /// Whether reading it again would give the same.
-    pub fn is_current(&self) -> bool {
-        self.package.evidence.still_holds()
-            && self.state_evidence.still_holds()
+    pub fn is_current(&self, root: Option<&Base>) -> bool {
+        self.package.evidence.still_holds_below(root)
+            && self.state_evidence.still_holds_below(root)
             && (!self.linked
                 || self.entry.canonicalize().is_ok_and(|real| real == self.package.root))
     }

@@ -92,7 +92,7 @@ impl Registry {
             };
             (project_holds
                 && snapshot.user.has_same_entries(&roots.user)
-                && tool.owner.is_current())
+                && tool.owner.is_current(None))
             .then_some(tool)
         });
         still_active.map_or_else(|| self.snapshot(workspace).require_tool(name), Ok)
@@ -109,7 +109,9 @@ impl Registry {
             let entry = self.snapshot(workspace).require(id, scope)?.clone();
             let digest = entry.digest().ok();
             let is_same = |now: &Entry| now.revision() == entry.revision();
-            if entry.is_current() || self.snapshot(workspace).find(id, scope).is_some_and(is_same) {
+            if entry.is_current(None)
+                || self.snapshot(workspace).find(id, scope).is_some_and(is_same)
+            {
                 return Ok((entry, digest));
             }
         }

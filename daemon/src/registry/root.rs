@@ -15,7 +15,7 @@ use crate::{
     diagnostic::{Code, Diagnostic},
     error::{Error, ErrorCode, Result},
     names::Scope,
-    tree::{Evidence, confine, map_parallel},
+    tree::{Base, Evidence, confine, map_parallel},
 };
 
 /// What Autohand Code calls the folders that it leaves behind when it is interrupted.
@@ -167,6 +167,7 @@ impl Scan {
         names.sort_unstable();
         self.leftovers.sort();
 
+        let base = Base::open(&path);
         let refresh = |(name, linked): &(OsString, bool)| {
             let id = name.to_string_lossy();
             let state_file =
@@ -176,7 +177,9 @@ impl Scan {
             let state_file = state_file.map(|(file, folder)| folder.join(file));
             let known = previous.and_then(|previous| previous.get(&id));
             match known.filter(|known| {
-                known.linked == *linked && known.state_file == state_file && known.is_current()
+                known.linked == *linked
+                    && known.state_file == state_file
+                    && known.is_current(base.as_ref())
             }) {
                 Some(known) => Some(known.clone()),
                 None => {
@@ -185,7 +188,7 @@ impl Scan {
             }
         };
         // Parsing pays for a thread much sooner than checking does.
-        let worthwhile = if previous.is_some() { 96 } else { 8 };
+        let worthwhile = if previous.is_some() { 40 } else { 8 };
         self.installations =
             map_parallel(&names, worthwhile, refresh).into_iter().flatten().collect();
         Ok(())

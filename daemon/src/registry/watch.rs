@@ -31,6 +31,8 @@ use crate::{
 const SETTLE: Duration = Duration::from_millis(2);
 /// The longer wait before reporting a new error, which is often a save that is not finished.
 const SECOND_LOOK: Duration = Duration::from_millis(25);
+/// Setting up watches waits this long, to stay out of the way of a new client's first queries.
+const HEAD_START: Duration = Duration::from_millis(20);
 /// How often to look when the system will not give us every watch.
 const POLL: Duration = Duration::from_millis(250);
 /// How often to look anyway, for what events miss: hard links, and network or container mounts.
@@ -158,6 +160,7 @@ async fn follow(
         blocking(move || Ok(registry.snapshot(&workspace)))
     };
     let publish = async {
+        sleep(HEAD_START).await;
         let mut errors = usize::MAX;
         while let Ok(mut snapshot) = look().await {
             if snapshot.errors(None).count() > errors {

@@ -8,6 +8,7 @@ use crate::{
     error::{Error, ErrorCode},
     library,
     lifecycle::Use,
+    tree::map_parallel,
 };
 
 #[tonic::async_trait]
@@ -18,10 +19,9 @@ impl Library for Services {
             let snapshot = call.snapshot();
             let (agents, skills) =
                 (library::agents(&snapshot, None), library::skills(&snapshot, None));
-            let files = skills.iter().filter(|_| files).flat_map(|(skill, owner)| {
-                library::skill_files(skill, owner)
-                    .into_iter()
-                    .map(|path| api::SkillFile { skill: skill.name.to_string(), path })
+            let files = map_parallel(if files { &skills } else { &[] }, 16, |(skill, owner)| {
+                let file = |path| api::SkillFile { skill: skill.name.to_string(), path };
+                Vec::from_iter(library::skill_files(skill, owner).into_iter().map(file))
             });
             Ok(api::LibraryResponse {
                 agents: agents
@@ -32,7 +32,7 @@ impl Library for Services {
                     .iter()
                     .map(|(skill, owner)| offer(&skill.name, &skill.description, Some(&owner.id)))
                     .collect(),
-                files: files.collect(),
+                files: files.into_iter().flatten().collect(),
             })
         })
         .await

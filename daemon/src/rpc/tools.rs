@@ -14,7 +14,7 @@ use crate::{
     error::{Error, ErrorCode, Result, blocking},
     lifecycle::Use,
     registry::ActiveTool,
-    tools::{DEFAULT_TIME_LIMIT, Gate, Grant, LogEntry, Ran, Run, parse_arguments, usage},
+    tools::{DEFAULT_TIME_LIMIT, Gate, Grant, LogEntry, Ran, Run, parse_arguments},
 };
 
 #[tonic::async_trait]
@@ -27,7 +27,7 @@ impl Tools for Services {
             tool: Some(reports::tool(tool)),
             extension_id: tool.owner.id.clone(),
             scope: wire_scope(tool.owner.scope),
-            usage: usage(&tool.name, &tool.schema()),
+            usage: tool.usage.clone(),
         };
         self.answer(pass, request.context, move |call| {
             Ok(api::ListToolsResponse {

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod external;
+mod history;
 mod http;
 mod instructions;
 mod mcp;

@@ -3,7 +3,6 @@
 use std::{collections::HashSet, sync::Arc};
 
 use futures_util::future::join_all;
-use genai::chat::Tool;
 use serde_json::{Map, Value};
 
 use super::{
@@ -12,6 +11,7 @@ use super::{
     external,
     http::Clients,
     mcp::{self, McpTool, Server},
+    model::Declaration,
 };
 use crate::{
     error::Result,
@@ -109,6 +109,11 @@ impl Toolbox {
 }
 
 impl Offer {
+    pub fn has_same_tools(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.snapshot, &other.snapshot)
+            && self.mcp.iter().map(|one| &one.tool).eq(other.mcp.iter().map(|one| &one.tool))
+    }
+
     /// In a stable order, which lets a provider cache the start of each request.
     pub fn tools(&self) -> Vec<Offered<'_>> {
         let in_scope = |tool: &&ActiveTool| {
@@ -168,7 +173,7 @@ impl<'a> Offered<'a> {
     }
 
     /// As a provider takes it. Calls are still checked against the whole schema.
-    pub fn declaration(self) -> Tool {
+    pub fn declaration(self) -> Declaration<'a> {
         let (mut schema, mut description) = (self.schema(), self.description().to_owned());
         if let Some(schema) = schema.as_object_mut() {
             let rules: Map<_, _> = UNPORTABLE_KEYWORDS
@@ -183,7 +188,7 @@ impl<'a> Offered<'a> {
             }
             schema.entry("properties").or_insert_with(|| Map::new().into());
         }
-        Tool::new(self.name()).with_description(description).with_schema(schema)
+        Declaration { name: self.name(), description, schema }
     }
 
     pub fn owner(self) -> Option<&'a str> {

@@ -5,16 +5,16 @@ use std::sync::Mutex;
 use autohand_shared::{MODEL_TEXT_LIMIT, bounded};
 use futures_util::future::BoxFuture;
 use genai::chat::{
-    ChatMessage, ChatRequest, ContentPart, MessageContent, StopReason, StreamEnd, ToolCall,
-    ToolResponse,
+    ChatMessage, ChatRequest, MessageContent, StopReason, StreamEnd, ToolCall, ToolResponse,
 };
 use serde_json::{Value, json};
 
 use super::{
     Session, announce,
     builtin::Outcome,
+    history::{make_room, replayable, without_fillers},
     instructions,
-    model::{Cause, Model, Text},
+    model::{Cause, Declared, Model, Text},
     provider::Provider,
     toolbox::{Offer, Offered},
 };
@@ -195,9 +195,18 @@ impl Speaker<'_> {
         let start = messages.len() - 1;
         let mut preferred =
             self.agent.and_then(|agent| agent.model.as_deref()).filter(|model| *model != "inherit");
+        let mut last: Option<(Offer, Declared)> = None;
         loop {
-            let offer = self.look().await?;
-            let reply = self.step(&offer, messages, start, extra, &mut preferred).await?;
+            let (offer, adapter) = (self.look().await?, self.turn.model()?.provider.adapter);
+            last = last.filter(|(earlier, _)| earlier.has_same_tools(&offer));
+            let (_, tools) = last.get_or_insert_with(|| {
+                (
+                    offer.clone(),
+                    Declared::new(adapter, self.tools(&offer).map(Offered::declaration).collect()),
+                )
+            });
+            let system = instructions::for_step(&self.gate, &offer, self.agent, extra);
+            let reply = self.step(&system, tools, messages, start, &mut preferred).await?;
             let content = MessageContent::from(without_fillers(
                 reply.captured_content.unwrap_or_default().into_parts(),
             ));
@@ -236,10 +245,10 @@ impl Speaker<'_> {
     /// One reply. `start` is where this turn's messages begin.
     async fn step(
         &self,
-        offer: &Offer,
+        system: &str,
+        tools: &Declared,
         messages: &mut Vec<ChatMessage>,
         start: usize,
-        extra: &str,
         preferred: &mut Option<&str>,
     ) -> Result<StreamEnd> {
         let (model, console) = (self.turn.model()?, &self.gate.console);
@@ -251,17 +260,12 @@ impl Speaker<'_> {
             .hint("tell the model to go on, or give it a smaller task"));
         }
         let reply = loop {
-            let request = || {
-                let tools: Vec<_> = self.tools(offer).map(Offered::declaration).collect();
-                let request = ChatRequest::new(messages.clone())
-                    .with_system(instructions::for_step(&self.gate, offer, self.agent, extra));
-                if tools.is_empty() { request } else { request.with_tools(tools) }
-            };
+            let request = || ChatRequest::new(messages.clone()).with_system(system);
             let (name, text) = (
                 preferred.unwrap_or(&model.provider.model),
                 if self.agent.is_none() { Text::Shown } else { Text::Hidden },
             );
-            match model.complete(name, request, console, text).await {
+            match model.complete(name, request, tools, console, text).await {
                 Ok(reply) => break reply,
                 Err(failure)
                     if failure.cause == Cause::UnknownModel && preferred.take().is_some() =>
@@ -370,43 +374,6 @@ impl Speaker<'_> {
                 &outcome.text,
                 if call.fn_name == "skill" { 5 * MODEL_TEXT_LIMIT } else { MODEL_TEXT_LIMIT },
             )
-        }
-    }
-}
-
-/// When a stream numbers its first call 1, the library fills place 0 with that call's beginning.
-/// Running that too would run the tool twice, once with its defaults.
-fn without_fillers(parts: Vec<ContentPart>) -> Vec<ContentPart> {
-    let is_filler = |index: usize| match (&parts[index], parts.get(index + 1)) {
-        (ContentPart::ToolCall(call), Some(ContentPart::ToolCall(next))) => {
-            let is_unfinished = call.fn_arguments.as_object().is_none_or(|given| given.is_empty());
-            !call.call_id.is_empty()
-                && (&call.call_id, &call.fn_name) == (&next.call_id, &next.fn_name)
-                && (is_unfinished || call.fn_arguments == next.fn_arguments)
-        }
-        _ => false,
-    };
-    (0..parts.len()).filter(|index| !is_filler(*index)).map(|index| parts[index].clone()).collect()
-}
-
-/// Providers reject a history whose tool arguments are not an object, even ones that they sent.
-fn replayable(part: ContentPart) -> ContentPart {
-    match part {
-        ContentPart::ToolCall(call) if !call.fn_arguments.is_object() => {
-            ToolCall { fn_arguments: json!({}), ..call }.into()
-        }
-        other => other,
-    }
-}
-
-/// Takes back what overflowed the context in this turn, or every later prompt would fail too.
-fn make_room(messages: &mut Vec<ChatMessage>, start: usize) {
-    if messages.len() == start + 1 {
-        messages.pop();
-    }
-    for part in messages[start..].iter_mut().flat_map(|message| message.content.iter_mut()) {
-        if let ContentPart::ToolResponse(response) = part {
-            response.content = bounded(&response.content, 1_000);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Enabling, disabling and removing what is installed.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use super::{LockFile, Store, writer::Writer};
 use crate::{
@@ -25,7 +25,14 @@ pub struct Removed {
 impl Store {
     /// Changes only the state, and returns the installation as it then is.
     pub fn switch(&self, id: &str, scope: Option<Scope>, switch: Switch) -> Result<Entry> {
-        let scope = self.snapshot().require(id, scope)?.scope;
+        // Looking at the entry spares a scan.
+        let is_entry = |path: PathBuf| path.symlink_metadata().is_ok_and(|found| !found.is_file());
+        let holder =
+            self.roots(scope).find(|root| root.path().is_ok_and(|path| is_entry(path.join(id))));
+        let scope = match holder {
+            Some(root) => root.scope,
+            None => self.snapshot().require(id, scope)?.scope,
+        };
         let writer = self.lock(&self.root(scope))?;
         let snapshot = self.snapshot();
         let old = snapshot.require(id, Some(scope))?;
@@ -45,6 +52,14 @@ impl Store {
         self.snapshot().require(id, Some(scope)).cloned()
     }
 
+    /// The root of one scope, or else both, with the one that takes precedence first.
+    fn roots(&self, scope: Option<Scope>) -> impl DoubleEndedIterator<Item = Root> {
+        let scopes = [Scope::Project, Scope::User].into_iter();
+        scopes
+            .filter(move |one| scope.is_none_or(|scope| scope == *one))
+            .map(|scope| self.root(scope))
+    }
+
     pub async fn remove(&self, id: String, scope: Option<Scope>) -> Result<Removed> {
         match self.remove_installed(id.clone(), scope).await {
             Err(error) if error.code == ErrorCode::NotFound => self.forget(id, scope, error).await,
@@ -56,13 +71,10 @@ impl Store {
     async fn forget(&self, id: String, scope: Option<Scope>, absent: Error) -> Result<Removed> {
         let wanted = id.clone();
         let locked_in = self.blocking(move |store| {
-            let scopes = [Scope::User, Scope::Project]
-                .into_iter()
-                .filter(|one| scope.is_none_or(|scope| scope == *one));
             let is_locked = |root: &Root| {
                 LockFile::read(root).is_ok_and(|file| file.packages.contains_key(&wanted))
             };
-            scopes.map(|scope| store.root(scope)).find(is_locked).ok_or(absent)
+            store.roots(scope).rfind(is_locked).ok_or(absent)
         });
         let root = locked_in.await?;
         let question =

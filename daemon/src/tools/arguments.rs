@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use jsonschema::Validator;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::{
     diagnostic::{closest, shorten},
     error::{Error, ErrorCode, Result},
-    package::{keyword, takes_argument},
+    package::parameters::{keyword, properties, takes_argument, text_of, usage},
     shell::Argument,
 };
 
@@ -120,27 +120,6 @@ pub fn check_arguments(
         .hint(format!("usage: {}", usage(name, schema))))
 }
 
-/// Such as `latest_commits count=<integer> [path=<string>]`.
-pub fn usage(name: &str, schema: &Value) -> String {
-    let words = properties(schema).map(|(key, property)| {
-        let get = |name| keyword(schema, property, name).unwrap_or(&Value::Null);
-        let choices =
-            |values: &Vec<Value>| values.iter().map(text_of).collect::<Vec<_>>().join("|");
-        let kind = match (get("enum"), get("type")) {
-            (Value::Array(values), _) | (_, Value::Array(values)) => choices(values),
-            (_, kind) => kind.as_str().unwrap_or("value").to_owned(),
-        };
-        let is_required =
-            schema["required"].as_array().is_some_and(|all| all.iter().any(|one| one == key));
-        if is_required && keyword(schema, property, "default").is_none() {
-            format!(" {key}=<{kind}>")
-        } else {
-            format!(" [{key}=<{kind}>]")
-        }
-    });
-    shorten(&format!("{name}{}", words.collect::<String>()), 1_000)
-}
-
 /// Checked arguments, as text for a handler.
 pub fn for_shell<'a>(schema: &Value, input: &'a Value) -> HashMap<&'a str, Argument> {
     let convert = |(key, value): (&'a String, &Value)| {
@@ -169,19 +148,6 @@ fn permits_dash(schema: &Value, property: &Value, value: &Value, depth: usize) -
         || get("const") == Some(value)
         || listed("enum").any(|member| member == value)
         || (depth < 3 && inner.any(|branch| permits_dash(schema, branch, value, depth + 1)))
-}
-
-fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    schema["properties"].as_object().into_iter().flat_map(Map::iter)
-}
-
-/// A string as it is, a whole number without a fraction, and anything else as JSON.
-fn text_of(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
-        other => other.to_string(),
-    }
 }
 
 /// Whether reading it as a float may have changed a whole number's digits.

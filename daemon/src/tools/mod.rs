@@ -9,7 +9,7 @@ pub mod hooks;
 mod permissions;
 mod run;
 
-pub use arguments::{add_pairs, check_arguments, parse_arguments, usage};
+pub use arguments::{add_pairs, check_arguments, parse_arguments};
 pub use audit::LogEntry;
 pub use call::{Call, Subject};
 pub use gate::{Cleared, Gate};

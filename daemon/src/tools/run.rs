@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Call, Gate, Subject, arguments, check_arguments, gate::Cleared, usage};
+use super::{Call, Gate, Subject, arguments, check_arguments, gate::Cleared};
 use crate::{
     caller::Caller,
     error::{Error, ErrorCode, Result},
@@ -64,7 +64,7 @@ impl Gate {
                 &mut input,
                 &std::mem::take(&mut *crate::lock(&pairs)),
             )
-            .map_err(|error| error.hint(format!("usage: {}", usage(&name, &compiled.schema))))?;
+            .map_err(|error| error.hint(format!("usage: {}", tool.usage)))?;
             let (input, command) = render(&tool, input, &gate.caller)?;
             let call = Call {
                 contributed: Some(tool.clone()),
@@ -128,7 +128,7 @@ fn render(tool: &Tool, input: Value, caller: &Caller) -> Result<(Value, CommandL
                 ErrorCode::InvalidArguments,
                 format!("invalid arguments for {}: {}", tool.name, problem.message),
             )
-            .hint(format!("{}; usage: {}", problem.hint, usage(&tool.name, schema)))
+            .hint(format!("{}; usage: {}", problem.hint, tool.usage))
         })?;
     Ok((input, command))
 }

@@ -1,12 +1,18 @@
 //! The metadata that a cached result rests on, checked again before each use of that result.
 
 use std::{
+    ffi::OsStr,
     fs::{self, Metadata},
     io,
-    os::unix::fs::MetadataExt,
+    os::{
+        fd::OwnedFd,
+        unix::{ffi::OsStrExt, fs::MetadataExt},
+    },
     path::{Path, PathBuf},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
+
+use rustix::fs::{AtFlags, Mode, OFlags, Stat};
 
 /// What any change to a file alters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +32,33 @@ pub struct Evidence {
     doubtful: bool,
 }
 
+/// An open folder. Looking up its files from here spares the system most of each path.
+pub struct Base<'a> {
+    path: &'a Path,
+    folder: OwnedFd,
+}
+
+impl<'a> Base<'a> {
+    pub fn open(path: &'a Path) -> Option<Self> {
+        let folder =
+            rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()?;
+        Some(Self { path, folder })
+    }
+
+    fn stamp(&self, path: &Path) -> Option<Stamp> {
+        match path.as_os_str().as_bytes().strip_prefix(self.path.as_os_str().as_bytes()) {
+            Some([b'/', inside @ ..]) => rustix::fs::statat(
+                &self.folder,
+                OsStr::from_bytes(inside),
+                AtFlags::SYMLINK_NOFOLLOW,
+            )
+            .ok()
+            .map(Stamp::of_stat),
+            _ => Stamp::at(path),
+        }
+    }
+}
+
 impl Stamp {
     /// Does not follow a final symlink.
     pub fn at(path: &Path) -> Option<Self> {
@@ -40,6 +73,18 @@ impl Stamp {
             mode: file.mode(),
             modified: (file.mtime(), file.mtime_nsec()),
             changed: (file.ctime(), file.ctime_nsec()),
+        }
+    }
+
+    #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
+    fn of_stat(file: Stat) -> Self {
+        Self {
+            device: file.st_dev as u64,
+            inode: file.st_ino as u64,
+            size: file.st_size as u64,
+            mode: file.st_mode as u32,
+            modified: (file.st_mtime as i64, file.st_mtime_nsec as i64),
+            changed: (file.st_ctime as i64, file.st_ctime_nsec as i64),
         }
     }
 
@@ -69,7 +114,12 @@ impl Evidence {
     }
 
     pub fn still_holds(&self) -> bool {
-        !self.doubtful && self.observed.iter().all(|(path, stamp)| Stamp::at(path) == *stamp)
+        self.still_holds_below(None)
+    }
+
+    pub fn still_holds_below(&self, base: Option<&Base>) -> bool {
+        let now = |path| base.map_or_else(|| Stamp::at(path), |base| base.stamp(path));
+        !self.doubtful && self.observed.iter().all(|(path, stamp)| now(path) == *stamp)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {

@@ -13,7 +13,7 @@ use std::{
 };
 
 pub use digest::Digest;
-pub use evidence::{Evidence, Stamp};
+pub use evidence::{Base, Evidence, Stamp};
 pub use read::{Links, normalize_line_ends, open_regular, read_optional_text, read_text};
 pub use walk::{BYTE_LIMIT, FILE_LIMIT, Item, Kind, Listing, Selection, is_env_file};
 pub use write::{

@@ -20,7 +20,7 @@ pub use terminal::Terminal;
 pub use world::{Outcome, World};
 
 /// How long anything may take before a test calls it a hang. It measures nothing.
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {

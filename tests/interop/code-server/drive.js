@@ -76,6 +76,7 @@ try {
     await row("demo.greeter", "invalid").waitFor();
     await row("handlr").click();
     await page.locator(".squiggly-error").waitFor();
+    await page.locator(".view-line", { hasText: "handlr" }).click();
     await page.keyboard.press("F8");
     await page.locator(".marker-widget").getByText("did you mean").waitFor();
     await screenshot("broken");

@@ -2,6 +2,7 @@
 
 mod failure;
 mod ollama;
+mod tools;
 
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use genai::{
     resolver::{AuthData, Endpoint},
 };
 use tokio::time::{sleep, timeout};
+pub use tools::{Declaration, Declared};
 
 use super::provider::Provider;
 use crate::{
@@ -57,17 +59,18 @@ impl Model {
         &self,
         model: &str,
         request: impl Fn() -> ChatRequest,
+        tools: &Declared,
         console: &Console,
         text: Text,
     ) -> Result<StreamEnd, Failure> {
         let mut retries = 0;
         loop {
             let mut has_spoken = false;
-            let failure = match self.attempt(model, request(), console, text, &mut has_spoken).await
-            {
-                Ok(reply) => return Ok(reply),
-                Err(failure) => failure,
-            };
+            let failure =
+                match self.attempt(model, request(), tools, console, text, &mut has_spoken).await {
+                    Ok(reply) => return Ok(reply),
+                    Err(failure) => failure,
+                };
             let wait = match failure.cause {
                 // Text that was shown cannot be taken back.
                 Cause::Passing(wait) if retries < RETRIES && !has_spoken => {
@@ -93,14 +96,16 @@ impl Model {
         &self,
         model: &str,
         request: ChatRequest,
+        tools: &Declared,
         console: &Console,
         text: Text,
         has_spoken: &mut bool,
     ) -> Result<StreamEnd, Failure> {
         let provider = &self.provider;
         let silent = |_| provider.silent();
-        let mut events =
-            timeout(provider.patience, self.send(model, request)).await.map_err(silent)??;
+        let mut events = timeout(provider.patience, self.send(model, request, tools))
+            .await
+            .map_err(silent)??;
         loop {
             match timeout(provider.patience, events.next()).await.map_err(silent)?.transpose()? {
                 Some(ChatStreamEvent::Chunk(chunk))
@@ -122,18 +127,28 @@ impl Model {
         }
     }
 
-    async fn send(&self, model: &str, request: ChatRequest) -> Result<Events<'_>, Failure> {
+    async fn send(
+        &self,
+        model: &str,
+        request: ChatRequest,
+        tools: &Declared,
+    ) -> Result<Events<'_>, Failure> {
         let provider = &self.provider;
         if provider.adapter == AdapterKind::Ollama {
-            return ollama::send(&self.http, provider, model, request).await;
+            return ollama::send(&self.http, provider, model, request, tools).await;
         }
         let target = ServiceTarget {
             endpoint: Endpoint::from_owned(provider.base_url.as_str()),
             auth: AuthData::Key(provider.key.clone().unwrap_or_default()),
             model: ModelIden::new(provider.adapter, model),
         };
+        let request = ChatRequest { tools: tools.for_library.clone(), ..request };
         let explain = |error| provider.explain(&error);
-        let reply = self.client.exec_chat_stream(target, request, None).await.map_err(explain)?;
+        let reply = self
+            .client
+            .exec_chat_stream(target, request, Some(&tools.options))
+            .await
+            .map_err(explain)?;
         Ok(reply.stream.map(move |event| event.map_err(explain)).boxed())
     }
 }

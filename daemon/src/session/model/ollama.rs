@@ -10,7 +10,7 @@ use genai::chat::{
 use reqwest::{Client, Response, header::CONTENT_TYPE};
 use serde_json::{Value, json};
 
-use super::{Events, Failure};
+use super::{Declared, Events, Failure};
 use crate::session::provider::Provider;
 
 /// A reply that is arriving as one JSON object a line.
@@ -28,16 +28,13 @@ pub async fn send<'a>(
     provider: &'a Provider,
     model: &str,
     request: ChatRequest,
+    tools: &Declared,
 ) -> Result<Events<'a>, Failure> {
     let system = request.system.map(|text| json!({"role": "system", "content": text}));
-    let tools = request.tools.into_iter().flatten().map(|tool| {
-        let function = json!({"name": tool.name.to_string(), "description": tool.description, "parameters": tool.schema});
-        json!({"type": "function", "function": function})
-    });
     let body = json!({
         "model": model,
         "messages": Value::from_iter(system.into_iter().chain(request.messages.iter().flat_map(messages))),
-        "tools": Value::from_iter(tools),
+        "tools": tools.options.extra_body.as_ref().map(|body| &body["tools"]),
         "truncate": false,
         "shift": false,
     });
