@@ -168,7 +168,12 @@ fn no_outside_change_is_missed() {
         ));
         assert_eq!(world.ok("tools run a --yes"), format!("{round:03}\n"));
     }
-    world.sh("mv ../parent ../moved");
+    world.sh("mv ../parent ../moved; ln -s moved ../parent");
+    assert_eq!(
+        world.json("extensions list")["extensions"][0]["root"],
+        json!(world.root.join("moved/source"))
+    );
+    world.sh("rm ../parent");
     assert_eq!(world.statuses(), ["acme.a user invalid"]);
     package.tool("a", "echo reborn").save();
     assert_eq!(world.ok("tools run a --yes"), "reborn\n");

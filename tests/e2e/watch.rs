@@ -54,6 +54,12 @@ fn it_survives_a_folder_made_again_and_a_restart() {
     watch.until(has_version("2.0.0"));
     package.edit("tools/a.json", r#""a""#, r#""renamed""#);
     watch.until(|listing| listing["extensions"][0]["tools"] == json!(["renamed"]));
+    // The watches must move to the new folders, although no declared path has changed.
+    world.sh(&format!("cd {package}; cp -r tools next; mv tools old; mv next tools"));
+    for (old, new) in [("renamed", "again"), ("again", "once_more")] {
+        package.edit("tools/a.json", old, new);
+        watch.until(|listing| listing["extensions"][0]["tools"] == json!([new]));
+    }
     world.daemon().kill();
     package.with("version", "3.0.0");
     watch.until(has_version("3.0.0"));

@@ -65,6 +65,7 @@ impl Installation {
         self.package.evidence.still_holds_below(root)
             && self.state_evidence.still_holds_below(root)
             && (!self.linked
+                || root.is_some_and(|root| root.links_straight_to(&self.id, &self.package.root))
                 || self.entry.canonicalize().is_ok_and(|real| real == self.package.root))
     }
 

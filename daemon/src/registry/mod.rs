@@ -8,6 +8,7 @@ mod root;
 mod snapshot;
 mod state;
 pub mod watch;
+mod watched;
 
 use std::{
     collections::HashMap,

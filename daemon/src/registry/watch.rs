@@ -3,24 +3,19 @@
 //! File events only say "look again". The snapshot that follows is as fresh as any other.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashMap},
     hash::{DefaultHasher, Hash, Hasher},
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{Arc, Mutex, Weak},
     time::{Duration, Instant},
 };
 
-use notify::{
-    Config, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher,
-    event::ModifyKind,
-};
 use tokio::{
     sync::{Notify, watch},
     time::{sleep, timeout},
 };
 
-use super::{Entry, Registry, Snapshot};
+use super::{Entry, Registry, Snapshot, watched::Watched};
 use crate::{
     error::{Result, blocking},
     lock,
@@ -161,7 +156,7 @@ async fn follow(
     };
     let publish = async {
         sleep(HEAD_START).await;
-        let mut errors = usize::MAX;
+        let (mut errors, mut was_woken) = (usize::MAX, false);
         while let Ok(mut snapshot) = look().await {
             if snapshot.errors(None).count() > errors {
                 sleep(SECOND_LOOK).await;
@@ -173,9 +168,11 @@ async fn follow(
                 sender.send_replace(Some(snapshot.clone()));
             }
             let watched = watched.clone();
-            let complete =
-                blocking(move || Ok(lock(&watched).cover(&snapshot))).await.unwrap_or(false);
-            if timeout(if complete { AUDIT } else { POLL }, wake.notified()).await.is_ok() {
+            let complete = blocking(move || Ok(lock(&watched).cover(snapshot, was_woken)))
+                .await
+                .unwrap_or(false);
+            was_woken = timeout(if complete { AUDIT } else { POLL }, wake.notified()).await.is_ok();
+            if was_woken {
                 sleep(SETTLE).await;
                 // The rest of the burst is covered by the look that comes next.
                 let _ = timeout(Duration::ZERO, wake.notified()).await;
@@ -186,129 +183,4 @@ async fn follow(
         () = publish => {}
         () = sender.closed() => {}
     }
-}
-
-/// The folders that the system is watching for us.
-struct Watched {
-    watcher: Option<RecommendedWatcher>,
-    /// Each folder's device and inode, because a watch stays with the folder and not with its path.
-    folders: HashMap<PathBuf, (u64, u64)>,
-    interest: Arc<Mutex<Interest>>,
-    wake: Arc<Notify>,
-}
-
-/// What the event handler shares with us.
-#[derive(Default)]
-struct Interest {
-    /// The paths that the snapshot rests on, and all their ancestors.
-    paths: HashSet<PathBuf>,
-    /// The folders in which any entry matters.
-    roots: HashSet<PathBuf>,
-    /// Paths that were removed or renamed, and whose watches may have died.
-    disturbed: HashSet<PathBuf>,
-}
-
-impl Watched {
-    fn new(wake: Arc<Notify>) -> Self {
-        Self { watcher: None, folders: HashMap::new(), interest: Arc::default(), wake }
-    }
-
-    /// Watches what the snapshot rests on, and says whether all of it could be watched.
-    fn cover(&mut self, snapshot: &Snapshot) -> bool {
-        let roots: HashSet<_> = snapshot.scans().flat_map(|scan| scan.evidence.paths()).collect();
-        let files = snapshot.entries.iter().flat_map(|entry| entry.package.evidence.paths());
-        let nominal = snapshot.scans().map(|scan| scan.root.nominal.as_path());
-        let mut paths = HashSet::new();
-        for path in files.chain(nominal).chain(roots.iter().copied()) {
-            // Stops at the first ancestor that is known, since all of its own are too.
-            path.ancestors().all(|ancestor| paths.insert(ancestor));
-        }
-        let wanted: HashSet<&Path> =
-            paths.iter().filter_map(|path| path.parent()).chain(roots.iter().copied()).collect();
-        let disturbed = {
-            let mut interest = lock(&self.interest);
-            if interest.paths.len() != paths.len()
-                || !paths.iter().all(|path| interest.paths.contains(*path))
-            {
-                interest.paths = paths.iter().map(|path| path.to_path_buf()).collect();
-                self.wake.notify_one();
-            }
-            interest.roots = roots.iter().map(|path| path.to_path_buf()).collect();
-            std::mem::take(&mut interest.disturbed)
-        };
-
-        self.watcher =
-            self.watcher.take().or_else(|| start_watcher(self.interest.clone(), self.wake.clone()));
-        let Some(watcher) = &mut self.watcher else { return false };
-        let identity = |folder: &Path| {
-            folder
-                .symlink_metadata()
-                .ok()
-                .filter(|found| found.is_dir())
-                .map(|found| (found.dev(), found.ino()))
-        };
-        self.folders.retain(|folder, known| {
-            let keep = wanted.contains(folder.as_path())
-                && !disturbed.contains(folder)
-                && identity(folder) == Some(*known);
-            if !keep {
-                let _ = watcher.unwatch(folder);
-            }
-            keep
-        });
-        let mut complete = true;
-        for folder in wanted {
-            let Some(identity) =
-                (!self.folders.contains_key(folder)).then(|| identity(folder)).flatten()
-            else {
-                continue;
-            };
-            match watcher.watch(folder, RecursiveMode::NonRecursive) {
-                Ok(()) => {
-                    self.folders.insert(folder.to_owned(), identity);
-                    // It may have changed between the snapshot and the watch.
-                    self.wake.notify_one();
-                }
-                Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => {
-                    return false;
-                }
-                // An ancestor that we may pass through but not read is no reason to poll.
-                Err(error) => {
-                    complete &= matches!(error.kind, notify::ErrorKind::Io(ref cause) if cause.kind() == std::io::ErrorKind::PermissionDenied)
-                }
-            }
-        }
-        complete
-    }
-}
-
-fn start_watcher(interest: Arc<Mutex<Interest>>, wake: Arc<Notify>) -> Option<RecommendedWatcher> {
-    let handle = move |event: notify::Result<Event>| {
-        let mut interest = lock(&interest);
-        let Some(event) = event.ok().filter(|event| !event.paths.is_empty()) else {
-            // The queue overflowed, so any folder may have been replaced unseen.
-            interest.disturbed = interest.paths.clone();
-            return wake.notify_one();
-        };
-        for path in event.paths {
-            let is_known = interest.paths.contains(&path);
-            if is_known || path.parent().is_some_and(|folder| interest.roots.contains(folder)) {
-                wake.notify_one();
-            }
-            if is_known
-                && matches!(
-                    event.kind,
-                    EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
-                )
-            {
-                interest.disturbed.insert(path);
-            }
-        }
-    };
-    // Without the mask, our own reads would wake us.
-    let config =
-        Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
-    RecommendedWatcher::new(handle, config)
-        .inspect_err(|error| tracing::debug!(%error, "polling in place of watching"))
-        .ok()
 }

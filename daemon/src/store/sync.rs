@@ -7,6 +7,7 @@ use std::{
 };
 
 use autohand_shared::resolve_existing_part;
+use futures_util::future::join_all;
 
 use super::{
     LockFile, Receipts, Staging, Store,
@@ -24,6 +25,8 @@ use crate::{
     registry::{Installation, Root, Snapshot},
     tree::{Digest, map_parallel},
 };
+
+const CHECKOUTS_AT_ONCE: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Sync {
@@ -123,15 +126,17 @@ impl Store {
             let repository = Repository::fetch(self, remote, &commits)
                 .await
                 .map_err(|error| about(&packages[0].id, error))?;
-            for locked in packages {
-                let folder = repository
-                    .check_out(
+            for batch in packages.chunks(CHECKOUTS_AT_ONCE) {
+                let checkouts = batch.iter().map(|locked| {
+                    repository.check_out(
                         locked.commit.as_deref().unwrap_or_default(),
                         locked.subdir.as_deref(),
                     )
-                    .await;
-                let folder = folder.map_err(|error| about(&locked.id, error))?;
-                folders.push((locked, folder));
+                });
+                for (locked, folder) in batch.iter().zip(join_all(checkouts).await) {
+                    folders
+                        .push((locked.clone(), folder.map_err(|error| about(&locked.id, error))?));
+                }
             }
             repositories.push(repository);
         }

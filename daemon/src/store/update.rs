@@ -2,7 +2,6 @@
 
 use std::{
     collections::{HashMap, hash_map},
-    path::PathBuf,
     sync::Arc,
 };
 
@@ -72,9 +71,11 @@ impl Store {
         }
         let selection = request.clone();
         let (mut fetched, mut updates) = (Fetched::new(), Vec::new());
-        for (root, locked) in self.blocking(move |store| store.select(&selection)).await? {
+        for (root, locked, is_intact) in
+            self.blocking(move |store| store.select(&selection)).await?
+        {
             let (id, scope) = (locked.id.clone(), root.scope);
-            match self.update_one(root, locked, &request, &mut fetched).await {
+            match self.update_one(root, locked, is_intact, &request, &mut fetched).await {
                 Err(error) if request.id.is_some() => return Err(error),
                 result => updates.push(Updated { id, scope, result }),
             }
@@ -86,7 +87,8 @@ impl Store {
         .await
     }
 
-    fn select(&self, request: &Update) -> Result<Vec<(Root, Locked)>> {
+    /// Each package to look at, and whether it is installed as locked.
+    fn select(&self, request: &Update) -> Result<Vec<(Root, Locked, bool)>> {
         let snapshot = self.snapshot();
         let in_effect = request.id.as_ref().and_then(|id| snapshot.find(id, request.scope));
         let scope = in_effect
@@ -102,7 +104,13 @@ impl Store {
             let packages = LockFile::read(root)?.packages.into_values();
             let wanted =
                 packages.filter(|locked| request.id.as_ref().is_none_or(|id| *id == locked.id));
-            selected.extend(wanted.map(|locked| (root.clone(), locked)));
+            for locked in wanted {
+                let copy =
+                    snapshot.find(&locked.id, Some(root.scope)).filter(|entry| !entry.linked);
+                let is_intact = copy
+                    .is_some_and(|copy| copy.digest().is_ok_and(|digest| digest == locked.digest));
+                selected.push((root.clone(), locked, is_intact));
+            }
         }
         if let (Some(id), true) = (&request.id, selected.is_empty()) {
             let hint = if snapshot.require(id, request.scope)?.linked {
@@ -121,10 +129,33 @@ impl Store {
         &self,
         root: Root,
         locked: Locked,
+        is_intact: bool,
         request: &Update,
         fetched: &mut Fetched,
     ) -> Result<Progress> {
-        let (folder, origin) = self.follow(&root, &locked, request.rev.as_deref(), fetched).await?;
+        let (folder, origin) = match self.follow(&locked, request.rev.as_deref(), fetched).await? {
+            None => {
+                (self.local_sources(&root, std::slice::from_ref(&locked)).await?.remove(0), None)
+            }
+            Some((_, Revision { commit, reference }))
+                if is_intact
+                    && (Some(commit), reference) == (locked.commit.as_ref(), &locked.reference) =>
+            {
+                let Locked { version, commit, .. } = locked;
+                return Ok(Progress { outcome: "current", version, commit, changes: Vec::new() });
+            }
+            Some((repository, revision)) => {
+                let origin = GitOrigin {
+                    url: locked.source.clone(),
+                    subdir: locked.subdir.clone(),
+                    revision: revision.clone(),
+                };
+                (
+                    repository.check_out(&revision.commit, locked.subdir.as_deref()).await?,
+                    Some(origin),
+                )
+            }
+        };
         let (known, may_discard) = (locked.clone(), request.replace || request.dry_run);
         let reviewed = self
             .blocking(move |store| {
@@ -162,14 +193,13 @@ impl Store {
         Ok(Progress { outcome, version, commit, changes })
     }
 
-    /// A branch moves on. A tag or commit stays, unless `rev` names another.
-    async fn follow(
+    /// A branch moves on. A tag or commit stays, unless `rev` names another. A folder gives `None`.
+    async fn follow<'a>(
         &self,
-        root: &Root,
         locked: &Locked,
         rev: Option<&str>,
-        fetched: &mut Fetched,
-    ) -> Result<(PathBuf, Option<GitOrigin>)> {
+        fetched: &'a mut Fetched,
+    ) -> Result<Option<(&'a Repository, &'a Revision)>> {
         let (Some(remote), Some(commit)) = (Remote::parse(&locked.source)?, &locked.commit) else {
             if rev.is_some() {
                 return Err(Error::new(
@@ -177,10 +207,7 @@ impl Store {
                     format!("--rev needs a git source, and {} came from a folder", locked.id),
                 ));
             }
-            return Ok((
-                self.local_sources(root, std::slice::from_ref(locked)).await?.remove(0),
-                None,
-            ));
+            return Ok(None);
         };
         let wanted = rev.or(locked.reference.as_deref()).unwrap_or(commit);
         let (repository, revision) = match fetched.entry((locked.source.clone(), wanted.to_owned()))
@@ -206,15 +233,7 @@ impl Store {
             );
             return Err(Error::new(ErrorCode::Source, message).hint(hint));
         }
-        let folder = repository.check_out(&revision.commit, locked.subdir.as_deref()).await?;
-        Ok((
-            folder,
-            Some(GitOrigin {
-                url: locked.source.clone(),
-                subdir: locked.subdir.clone(),
-                revision: revision.clone(),
-            }),
-        ))
+        Ok(Some((repository, revision)))
     }
 
     fn review(

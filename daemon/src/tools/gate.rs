@@ -306,7 +306,8 @@ impl Gate {
         Consent { reason, content, choice }: Consent,
     ) -> Result<&'static str> {
         if let Some(tool) = &call.contributed {
-            self.check_unchanged(tool, content.as_ref())?;
+            // Without a prompt, the digest was taken a moment ago.
+            self.check_unchanged(tool, content.as_ref().filter(|_| choice.is_some()))?;
         }
         if choice.is_some() {
             call.check_not_forbidden(&self.config()?.rules)?;

@@ -1,6 +1,7 @@
 //! The metadata that a cached result rests on, checked again before each use of that result.
 
 use std::{
+    collections::HashSet,
     ffi::OsStr,
     fs::{self, Metadata},
     io,
@@ -9,10 +10,13 @@ use std::{
         unix::{ffi::OsStrExt, fs::MetadataExt},
     },
     path::{Path, PathBuf},
+    sync::Mutex,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use rustix::fs::{AtFlags, Mode, OFlags, Stat};
+
+use crate::lock;
 
 /// What any change to a file alters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,13 +40,28 @@ pub struct Evidence {
 pub struct Base<'a> {
     path: &'a Path,
     folder: OwnedFd,
+    real_folders: Mutex<HashSet<PathBuf>>,
 }
 
 impl<'a> Base<'a> {
     pub fn open(path: &'a Path) -> Option<Self> {
         let folder =
             rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()?;
-        Some(Self { path, folder })
+        Some(Self { path, folder, real_folders: Mutex::default() })
+    }
+
+    /// Whether one of its entries is a link that names this folder, with no symlink above it.
+    /// Resolving takes a call for each part of a path, and links mostly share their parents.
+    pub fn links_straight_to(&self, name: &str, folder: &Path) -> bool {
+        let target = rustix::fs::readlinkat(&self.folder, name, Vec::new());
+        let is_real = |parent: &Path| {
+            let is_known = lock(&self.real_folders).contains(parent);
+            is_known
+                || (parent.canonicalize().is_ok_and(|real| real == parent)
+                    && lock(&self.real_folders).insert(parent.to_owned()))
+        };
+        target.is_ok_and(|target| target.as_bytes() == folder.as_os_str().as_bytes())
+            && folder.parent().is_some_and(is_real)
     }
 
     fn stamp(&self, path: &Path) -> Option<Stamp> {

@@ -19,8 +19,9 @@ use serde_json::Value;
 pub use terminal::Terminal;
 pub use world::{Outcome, World};
 
-/// How long anything may take before a test calls it a hang. It measures nothing.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+/// How long anything may take before a test calls it a hang. It is less than the time after which
+/// the daemon looks at files unprompted, so that a lost watch fails a test.
+pub const PATIENCE: Duration = Duration::from_secs(25);
 
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
