@@ -114,8 +114,9 @@ fn handlers() {
             let _ = CommandLine::parse(text, Folders::default());
             let Ok(template) = Template::parse(text) else { return false };
             // Whatever the value, the finished command has the commands of its template and no others.
+            // The last letter keeps it from spelling `sh` for a program such as `docker exec`.
             let value = Argument {
-                text: mutate("a'; b \"$(c)\" `d`\nEOF\ne", random),
+                text: mutate("a'; b \"$(c)\" `d`\nEOF\ne", random) + "v",
                 ..Argument::default()
             };
             if let Ok(command) = template.render(|_| Some(&value), Folders::default()) {

@@ -81,6 +81,7 @@ fn testing_from_inside_the_package_hides_nothing() {
         ("cat data.txt", false),
         ("sh -e bin/run.sh", false),
         ("cat README.md", true),
+        ("echo x > data.txt; [ ! -f \"$AUTOHAND_EXTENSION_ROOT/optional\" ]", true),
         (
             "PATH=\"$AUTOHAND_EXTENSION_ROOT/bin:$PATH\"; sh \"$AUTOHAND_EXTENSION_ROOT/bin/run me\"",
             true,

@@ -158,6 +158,8 @@ fn a_deny_rule_holds_however_its_path_is_written_and_for_every_tool_that_could_d
     for (rule, line) in [
         ("write_file:secrets/*", "search_replace path=secrets/a search=pin replace=x"),
         ("read_file", "fff_grep query=pin"),
+        ("read_file:.", "read_file path=secrets/a"),
+        ("list_tree:../work", &format!("list_tree path={}/work", world.root.display())),
     ] {
         world.configure(json!({"permissions": {"denyList": [rule]}}));
         world.fails(&format!("--yes {}", call(line)), "denied by the rule");

@@ -40,6 +40,7 @@ fn the_first_row_that_applies_decides() {
         (2, json!({"denyList": ["sa*"]}), json!([]), "say --yes", "denied by the rule"),
         (2, json!({}), json!([hook("pre-tool", r#"echo checking; echo '{"decision": "deny", "reason": [1]}'; echo done"#)]), "say --yes", "a hook blocked it: [1]"),
         (2, json!({}), json!([hook("pre-tool", r#"grep -q '"command":"echo hello"' && exit 2"#)]), "say --yes", "a hook blocked it"),
+        (2, json!({}), json!([hook("pre-tool", r#"echo '{"decision": "allow"}'; echo '{oops'; echo '{"decision": "deny"}'"#)]), "say --yes", "a hook blocked it"),
         (4, json!({"mode": "restricted", "allowList": ["*"]}), json!([]), "say --yes", "restricted"),
         (4, json!({"mode": "unrestricted"}), json!([]), "say --restricted", "restricted"),
         (5, json!({"mode": "restricted"}), json!([]), "say --unrestricted", RUNS),
@@ -55,6 +56,7 @@ fn the_first_row_that_applies_decides() {
         (10, json!({"allowList": ["echo *"]}), json!([]), "both", UNASKED),
         (10, json!({"allowList": ["echo *"]}), json!([]), "redirects", UNASKED),
         (10, json!({"allowList": ["say", "say:*"]}), json!([]), "say", UNASKED),
+        (10, json!({}), json!([hook("pre-tool", r#"printf '{"checks": [\n{"decision": "allow"}\n]}'"#)]), "say", UNASKED),
         (10, json!({}), pre("allow"), "say --bare", UNASKED),
         (10, json!({}), json!([hook("pre-tool", "exit 1")]), "say", "exited with code 1"),
         (10, json!({}), json!([]), "say", "autohand permissions allow say"),
@@ -121,6 +123,7 @@ fn a_rule_that_cannot_be_read_stops_every_tool() {
             r#"{"hooks": {"hooks": [{"event": "pre_tool", "command": "exit 2"}]}}"#,
             "did you mean `pre-tool`",
         ),
+        ("config.json", r#"{"permissions": {"deny": ["say"]}}"#, "did you mean `denyList`"),
         ("config.toml", "[permissions]\ndenyList = ['say']", "only JSON is read"),
     ] {
         let world = World::new();

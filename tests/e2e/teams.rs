@@ -248,6 +248,22 @@ fn a_team_that_commits_only_the_lock_file_upgrades_without_replace() {
 }
 
 #[test]
+fn sync_keeps_a_copy_that_may_be_the_only_one() {
+    let world = World::new();
+    let install = |version: &str| {
+        let package = Package::new(world.workspace.join(version), "acme.a")
+            .skill("s")
+            .with("version", version);
+        world.ok(&format!("extensions install {package} --scope project --replace"));
+    };
+    install("1.0.0");
+    world.commit("lock");
+    install("2.0.0");
+    world.sh("rm -r 2.0.0; git checkout -q .autohand/extensions.lock");
+    world.fails("extensions sync", "would discard acme.a");
+}
+
+#[test]
 fn checkouts_keep_their_digests_whatever_a_package_tells_git() {
     let world = World::new();
     let package = world.package("acme.a").skill("s");

@@ -51,35 +51,25 @@ fn missing_file<'a>(
     copy: &Path,
     is_inside: bool,
 ) -> Option<&'a str> {
-    let is_separator = |c: char| c.is_whitespace() || "\"'`;:&|<>()=}".contains(c);
-    let after_root = tool
-        .handler
+    let handler = &tool.handler;
+    let is_separator = |c: char| c.is_whitespace() || "\"'`;:,&|<>()=}".contains(c);
+    let is_left_out = |name: &&str| source.join(name).exists() && !copy.join(name).exists();
+    let after_root = handler
         .split(ROOT)
         .skip(1)
         .filter_map(|rest| rest.trim_start_matches(['}', '"']).strip_prefix('/'));
-    // A quoted name may hold spaces, so a missing one counts only if nothing begins with it.
-    let is_absent = |name: &&str| {
-        let path = copy.join(name);
-        let mut siblings =
-            path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
-        !name.contains(['$', '*', '?', '[', '{'])
-            && !path.exists()
-            && !siblings.any(|entry| {
-                entry.path().to_string_lossy().starts_with(&format!("{} ", path.display()))
-            })
+    let named = after_root.filter_map(|rest| rest.split(is_separator).next()).find(is_left_out);
+    // A workspace has dot files of its own, such as `.env`, and an output need not exist.
+    let is_input = |name: &&str| {
+        let is_written = handler
+            .match_indices(*name)
+            .any(|(at, _)| handler[..at].trim_end_matches([' ', '"', '\'']).ends_with('>'));
+        !name.trim_start_matches("./").starts_with(['.', '/'])
+            && source.join(name).is_file()
+            && !is_written
     };
-    let named = after_root.filter_map(|rest| rest.split(is_separator).next()).find(is_absent);
-    // A workspace has dot files of its own, such as `.env`.
-    let is_left_out = |name: &&str| {
-        let name = name.trim_start_matches("./");
-        !name.starts_with(['.', '/']) && source.join(name).is_file() && !copy.join(name).exists()
-    };
-    named.or_else(|| {
-        tool.handler
-            .split(is_separator)
-            .filter(|_| is_inside || tool.handler.contains(ROOT))
-            .find(is_left_out)
-    })
+    let words = handler.split(is_separator).filter(|_| is_inside || handler.contains(ROOT));
+    named.or_else(|| words.filter(is_left_out).find(is_input))
 }
 
 /// The words that name a file which the command runs.

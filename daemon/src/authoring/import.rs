@@ -273,7 +273,8 @@ impl Import<'_> {
                     .iter()
                     .all(|part| !part.as_encoded_bytes().starts_with(b".") && part != "docs")
                     && self.read(file).is_ok_and(|text| {
-                        text.trim_start().starts_with("---") && text.contains("\ndescription:")
+                        ["---", "<!--"].iter().any(|start| text.trim_start().starts_with(start))
+                            && ["\ndescription:", "\ntools:"].iter().any(|key| text.contains(key))
                     }))
         };
         is_markdown

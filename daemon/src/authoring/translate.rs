@@ -40,7 +40,7 @@ pub fn agent(file: &Path, text: &str) -> Result<(String, Vec<String>), String> {
             .ok_or(format!("its `{key}` cannot be read")),
     };
     let mut forbidden = list("disallowedTools")?.unwrap_or_default();
-    if list("permissionMode")?.is_some_and(|mode| mode == ["plan"]) {
+    if header.lines().any(|line| line.starts_with("permissionMode") && line.contains("plan")) {
         forbidden.extend(["Write", "Edit", "Bash", "Task"].map(str::to_owned));
     }
     if let Some(allowed) =

@@ -59,10 +59,10 @@ impl Permissions {
                 "`{key}` restricts tools in a way that is not supported; write it as `denyList` entries"
             ));
         }
-        for (key, _) in
-            self.unknown.iter().filter(|(_, value)| value.is_array() && !is_empty(value))
-        {
-            if let Some(meant) = closest(key, ["denyList", "blacklist", "rules"]) {
+        for (key, _) in self.unknown.iter().filter(|(_, value)| !is_empty(value)) {
+            if let Some(meant) = closest(key, ["denyList", "blacklist", "rules"])
+                .or((key == "deny").then_some("denyList"))
+            {
                 return Err(format!("`{key}` would be ignored; did you mean `{meant}`?"));
             }
         }
@@ -121,7 +121,9 @@ impl Rule {
     /// we run, unless it names that folder.
     pub fn covers_path(&self, tool: &str, path: &str) -> bool {
         let pattern = self.pattern.trim_start_matches("./");
-        let start = |text: &str| text.chars().next().filter(|first| "/~".contains(*first));
+        let start = |text: &str| {
+            ["/", "~", "../"].into_iter().find(|start| format!("{text}/").starts_with(start))
+        };
         let is_hidden = |folder: &&str| {
             path.split('/').any(|part| part == *folder) && !pattern.contains(folder)
         };
@@ -134,7 +136,11 @@ impl Rule {
     /// A glob that matches a folder catches all that is in it.
     pub fn catches_path(&self, tool: &str, path: &str) -> bool {
         let pattern = self.pattern.trim_start_matches("./").trim_end_matches('/');
-        self.is_for(tool) && (glob(pattern, path) || glob(&format!("{pattern}/*"), path))
+        let is_inside = !["/", "~", ".."].iter().any(|start| path.starts_with(start));
+        self.is_for(tool)
+            && (matches!(&*self.pattern, "." | "./") && is_inside
+                || glob(pattern, path)
+                || glob(&format!("{pattern}/*"), path))
     }
 
     fn is_for(&self, tool: &str) -> bool {

@@ -102,10 +102,17 @@ fn skip_preamble(mut text: &str) -> &str {
     loop {
         text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
         match text.strip_prefix("<!--").and_then(|comment| comment.split_once("-->")) {
-            Some((_, rest)) => text = rest,
-            None => return text,
+            Some((_, rest)) if !is_rule(rest) => text = rest,
+            _ => return text,
         }
     }
+}
+
+/// After a comment, `---` with no key below it is only a horizontal rule.
+fn is_rule(text: &str) -> bool {
+    let mut lines = text.trim_start().lines();
+    lines.next().is_some_and(|line| line.starts_with("---"))
+        && !lines.take_while(|line| !line.trim().is_empty()).any(|line| line.contains(':'))
 }
 
 fn lines(text: &str, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, &str)> {

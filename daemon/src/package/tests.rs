@@ -109,6 +109,7 @@ fn an_agent_restriction_never_becomes_all_tools() {
 #[test]
 fn agent_descriptions() {
     for (name, text, expected) in [
+        ("a.md", "<!-- note -->\n\n---\n\nP", "<!-- note -->"),
         ("a.md", "# First line\nMore", "First line"),
         ("a.md", "---\ndescription: >\n  One\n  two\n---\nP", "One two"),
         ("a.md", "---\ndescription: Use when: asked # now\n---\nP", "Use when: asked # now"),

@@ -37,8 +37,11 @@ pub fn commands_inside(command: &Command) -> Vec<Command> {
         is_shell(&texts[*at])
             && options.any(|option| !option.starts_with("--") && option.contains('c'))
     };
-    let only_reads =
-        invocation.code.is_some() || matches!(invocation.program(), "echo" | "printf" | "grep");
+    let only_reads = invocation.code.is_some()
+        || matches!(
+            invocation.program(),
+            "echo" | "printf" | "grep" | "egrep" | "rg" | "ag" | "git"
+        );
     let shell = (start..texts.len()).find(has_script).filter(|_| !only_reads);
     shell.map(|at| inner(command.words[at..].to_vec())).into_iter().collect()
 }

@@ -22,7 +22,7 @@ pub struct Findings {
     pub code: Vec<(Holes, String)>,
     /// Those that may start an argument where a program takes options.
     pub leading: Holes,
-    /// Those that are split into arguments.
+    /// Those that are split or cut, so that any piece may.
     pub split: Holes,
 }
 
@@ -35,6 +35,8 @@ struct Carried {
     verbatim: Holes,
     /// It may start with these.
     leading: Holes,
+    /// It may start in the middle of these, because something cut them.
+    cut: Holes,
 }
 
 struct Flow<'a> {
@@ -87,7 +89,7 @@ impl<'a> Flow<'a> {
             for (text, word) in invocation.words.iter().zip(words).skip(1) {
                 match assigned_name(text) {
                     _ if program == "read" => {
-                        assigned.push((text.clone(), Carried { leading: input.verbatim, ..input }))
+                        assigned.push((text.clone(), Carried { cut: input.verbatim, ..input }))
                     }
                     Some(name) if declares => {
                         assigned.push((name.to_owned(), self.assigned(name, word)))
@@ -104,19 +106,23 @@ impl<'a> Flow<'a> {
     }
 
     fn printed_by(&self, invocation: &Invocation, input: Carried) -> Carried {
-        let arguments = &invocation.command.words[invocation.first_argument()..];
-        let given = self.carried_by_any(arguments);
-        let (derived, verbatim) =
-            match (invocation.program(), &invocation.words[invocation.first_argument()..]) {
-                ("echo" | "printf", _) => (given.derived, given.verbatim),
-                // These print numbers, and the names of their files.
-                ("wc", _) => (given.derived, Holes::default()),
-                ("grep", [option, _, ..]) if option == "-c" => {
-                    (self.carried_by_any(&arguments[2..]).derived, Holes::default())
-                }
-                _ => (given.derived | input.derived, input.verbatim),
-            };
-        Carried { derived, verbatim, leading: Holes::default() }
+        let start = invocation.first_argument();
+        let given = self.carried_by_any(&invocation.command.words[start..]);
+        let is_operand = |at: &usize| !["--", "-n", "-e"].contains(&&*invocation.words[*at]);
+        let first = (start..invocation.words.len()).find(is_operand);
+        let unrelated = Carried { derived: given.derived | input.derived, ..Carried::default() };
+        match (invocation.program(), first) {
+            ("printf", Some(at)) if invocation.words[at].starts_with('%') => given,
+            ("echo" | "printf", Some(at)) => {
+                given.behind_text() | self.carried_by(&invocation.command.words[at])
+            }
+            ("basename" | "dirname" | "expr", _) => Carried { cut: given.verbatim, ..given },
+            ("cut" | "sed" | "tr" | "awk", _) => {
+                unrelated | Carried { cut: input.verbatim, ..input }
+            }
+            (program, _) if program == "wc" || program.ends_with("sum") => unrelated,
+            _ => unrelated | input,
+        }
     }
 
     fn report(&self, findings: &mut Findings) {
@@ -124,12 +130,20 @@ impl<'a> Flow<'a> {
             let text = expression.text();
             let names = text.split(|c: char| !c.is_ascii() || !is_name_byte(c as u8));
             let named = names.filter_map(|name| self.variables.get(name).copied());
-            findings.run(named.fold(self.carried_by(expression), BitOr::bitor), "arithmetic");
+            // What a program works out from a value, such as a count, is what arithmetic is for.
+            let carried = named.fold(self.carried_by(expression), BitOr::bitor);
+            findings.run(Carried { derived: carried.verbatim, ..carried }, "arithmetic");
         }
         for invocation in &self.invocations {
             let (words, input) = (&invocation.command.words, self.input_of(invocation));
             // What `xargs` reads takes the place of its marker, or else follows the last word.
-            let fed = if invocation.runs("xargs") { input } else { Carried::default() };
+            let fed = match invocation.runs("xargs") {
+                true if invocation.words.iter().any(|word| word == "-0" || word == "--null") => {
+                    input
+                }
+                true => Carried { cut: input.verbatim, ..input },
+                false => Carried::default(),
+            };
             let marker = invocation.xargs_marker();
             let carried = |range: Range<usize>| {
                 let is_marked = marker.is_some_and(|marker| {
@@ -168,10 +182,7 @@ impl<'a> Flow<'a> {
                 let mut variables = self.variables.clone();
                 if invocation.is_shell() {
                     let arguments = self.carried_by_any(&words[invocation.first_argument()..]);
-                    variables.insert(
-                        "@".to_owned(),
-                        arguments | Carried { leading: fed.verbatim, ..fed },
-                    );
+                    variables.insert("@".to_owned(), arguments | fed);
                 }
                 Flow::new(&nested, variables, input).report(findings);
             }
@@ -180,12 +191,21 @@ impl<'a> Flow<'a> {
 
     fn report_options(&self, invocation: &Invocation, fed: Carried, findings: &mut Findings) {
         let words = &invocation.command.words[..invocation.options_end()];
-        if words.len() == invocation.words.len() {
-            findings.split = findings.split | fed.verbatim;
-        }
+        let takes_input = match invocation.xargs_marker() {
+            Some(marker) => invocation.words[invocation.first_argument()..words.len()]
+                .iter()
+                .any(|word| word.starts_with(marker)),
+            None => words.len() == invocation.words.len(),
+        };
         let only_prints = matches!(invocation.program(), "echo" | "printf");
+        for carried in
+            words.iter().map(|word| self.carried_by(word)).chain(takes_input.then_some(fed))
+        {
+            findings.leading = findings.leading | carried.leading;
+            findings.split =
+                findings.split | if only_prints { Holes::default() } else { carried.cut };
+        }
         for word in words {
-            findings.leading = findings.leading | self.carried_by(word).leading;
             for part in word.0.iter().filter(|_| !only_prints) {
                 if let Part::Variable { quoted: false, .. }
                 | Part::Substitution { quoted: false, .. } = part
@@ -211,13 +231,19 @@ impl<'a> Flow<'a> {
         match part {
             Part::Hole(index) => {
                 let holes = Holes::only(*index);
-                Carried { derived: holes, verbatim: holes, leading: holes }
+                Carried { derived: holes, verbatim: holes, leading: holes, cut: Holes::default() }
             }
             Part::Variable { name, rest, .. } => {
                 let is_positional =
                     name == "*" || name.starts_with(|first: char| first.is_ascii_digit());
                 let held = self.variables.get(if is_positional { "@" } else { name });
-                held.copied().unwrap_or_default() | self.carried_by(rest)
+                let held = held.copied().unwrap_or_default();
+                let is_cut = matches!(
+                    rest.text().as_bytes(),
+                    [b'#' | b'/', ..] | [b':', b'0'..=b'9' | b'$' | b' ', ..]
+                );
+                Carried { cut: if is_cut { held.verbatim } else { held.cut }, ..held }
+                    | self.carried_by(rest)
             }
             Part::Substitution { commands, .. } => self.output_of(commands),
             Part::Text { .. } | Part::Arithmetic => Carried::default(),
@@ -233,9 +259,9 @@ impl<'a> Flow<'a> {
         let mut is_first = true;
         parts.iter().fold(Carried::default(), |all, part| {
             let carried = self.carried_by_part(part);
-            let leading = if is_first { carried.leading } else { Holes::default() };
+            let carried = if is_first { carried } else { carried.behind_text() };
             is_first &= !matches!(part, Part::Text { text, .. } if !text.is_empty());
-            all | Carried { leading, ..carried }
+            all | carried
         })
     }
 
@@ -266,6 +292,12 @@ impl Findings {
     }
 }
 
+impl Carried {
+    fn behind_text(self) -> Self {
+        Self { leading: Holes::default(), cut: Holes::default(), ..self }
+    }
+}
+
 impl Holes {
     pub fn has(self, index: usize) -> bool {
         self.0 & Self::only(index).0 != 0
@@ -292,6 +324,7 @@ impl BitOr for Carried {
             derived: self.derived | other.derived,
             verbatim: self.verbatim | other.verbatim,
             leading: self.leading | other.leading,
+            cut: self.cut | other.cut,
         }
     }
 }

@@ -59,7 +59,7 @@ impl Template {
     fn refuse_options(&self, values: &[Value]) -> Result<(), Problem> {
         for (index, value) in values.iter().enumerate() {
             let is_option = |item: &&String| {
-                let mut pieces = item.split(|c: char| c.is_whitespace() || c == ',');
+                let mut pieces = item.split(|c: char| c.is_whitespace() || ",/:=".contains(c));
                 (self.findings.leading.has(index)
                     && item.starts_with('-')
                     && !self.is_preceded(index, values))

@@ -140,7 +140,11 @@ impl Store {
             if plan.outcome == Outcome::Unchanged
                 && is_recorded(&lock_file, &id, record.as_ref(), request)
             {
-                return Ok(report(plan, source, Vec::new()));
+                let commit = origin
+                    .as_ref()
+                    .and(lock_file.packages.get(&*id))
+                    .and_then(|kept| kept.commit.clone());
+                return Ok(Installed { commit, ..report(plan, source, Vec::new()) });
             }
         }
 
@@ -148,7 +152,7 @@ impl Store {
         let staged = if request.link {
             self.stage_link(&staging, &root, id, &source)?
         } else {
-            self.stage_copy(&staging, &source)?
+            self.stage_copy(&staging, &source, origin.is_some())?
         };
         self.console.check_connected()?;
         let writer = self.lock(&root)?;
@@ -228,7 +232,13 @@ impl Store {
             if is_portable { relative_path(root.path()?, folder) } else { folder.clone() };
         let path = staging.path().join(&*id);
         fs_err::os::unix::fs::symlink(target, &path)?;
-        Ok(Staged { id, path, package: source.package.clone(), digest: None })
+        Ok(Staged {
+            id,
+            path,
+            package: source.package.clone(),
+            digest: None,
+            is_replaceable: false,
+        })
     }
 
     pub(super) fn record(

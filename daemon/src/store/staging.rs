@@ -37,6 +37,8 @@ pub struct Staged {
     pub package: Arc<Package>,
     /// Absent for a link.
     pub digest: Option<Digest>,
+    /// Whether it came from a commit or a lock file, and so is nobody's only copy of their work.
+    pub is_replaceable: bool,
 }
 
 impl Staging {
@@ -115,7 +117,12 @@ impl Drop for Staging {
 
 impl Store {
     /// Copies a source, checks the copy and syncs it to disk.
-    pub(super) fn stage_copy(&self, staging: &Staging, source: &Source) -> Result<Staged> {
+    pub(super) fn stage_copy(
+        &self,
+        staging: &Staging,
+        source: &Source,
+        is_replaceable: bool,
+    ) -> Result<Staged> {
         let (id, _) = source.package.installable()?;
         let path = staging.path.join(&*id);
         let written = copy_items(&source.listing, &path, self.caller.umask, &self.console)?;
@@ -134,7 +141,13 @@ impl Store {
             .into_iter()
             .collect::<io::Result<()>>()?;
         step();
-        Ok(Staged { id, path, package: source.package.clone(), digest: Some(digest) })
+        Ok(Staged {
+            id,
+            path,
+            package: source.package.clone(),
+            digest: Some(digest),
+            is_replaceable,
+        })
     }
 }
 

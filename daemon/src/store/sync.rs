@@ -179,7 +179,7 @@ impl Store {
         let staging = Staging::new(Writer::create_root(root, self.caller.umask)?)?;
         let staged: Vec<Staged> = sources
             .iter()
-            .map(|source| self.stage_copy(&staging, source))
+            .map(|source| self.stage_copy(&staging, source, true))
             .collect::<Result<_>>()?;
 
         let writer = self.lock(root)?;

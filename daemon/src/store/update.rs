@@ -282,7 +282,7 @@ impl Store {
 
     fn apply(&self, Reviewed { root, source, record, installed, .. }: &Reviewed) -> Result<()> {
         let staging = Staging::new(Writer::create_root(root, self.caller.umask)?)?;
-        let staged = self.stage_copy(&staging, source)?;
+        let staged = self.stage_copy(&staging, source, record.commit.is_some())?;
         let writer = self.lock(root)?;
         let snapshot = self.snapshot();
         let old = snapshot.find(&record.id, Some(root.scope)).map(|old| &*old.installation);

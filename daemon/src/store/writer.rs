@@ -81,7 +81,7 @@ impl Writer {
         self.write_state(&staged.id, kept)?;
         self.with_lock_file(lock_file, || self.rename(&staged.path, &entry, old.is_some()))?;
         if self.root.scope == Scope::Project {
-            self.receipts.note(&entry, staged.digest.as_ref());
+            self.receipts.note(&entry, staged.digest.as_ref().filter(|_| staged.is_replaceable));
         }
         if kept.linked != linked {
             self.write_state(&staged.id, State { linked, ..kept })?;

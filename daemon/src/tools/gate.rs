@@ -286,6 +286,13 @@ impl Gate {
                     (None, Subject::Command(_)) => {
                         "pass --yes, or add the command to `permissions.allowList`".to_owned()
                     }
+                    (None, Subject::Path { .. }) => {
+                        format!(
+                            "pass --yes, or add `{}:{}` to `permissions.allowList`",
+                            call.tool,
+                            call.summary()
+                        )
+                    }
                     (None, _) => {
                         format!("pass --yes, or add `{}:*` to `permissions.allowList`", call.tool)
                     }

@@ -32,36 +32,34 @@ pub enum Decision {
 }
 
 impl Verdict {
-    /// Looks at each JSON object that starts a line, so that chatter around a denial does not lose it.
+    /// Reads each JSON object that starts a line, so that no other output can hide a denial.
     fn read(stdout: &str) -> serde_json::Result<Self> {
-        let starts = stdout.match_indices('{').filter(|(at, _)| {
-            stdout[..*at]
-                .trim_end_matches([' ', '\t'])
-                .chars()
-                .next_back()
-                .is_none_or(|c| c == '\n')
-        });
-        let mut found = Ok(Value::Null);
-        for (at, _) in starts.take(100) {
-            match Value::deserialize(&mut serde_json::Deserializer::from_str(&stdout[at..])) {
-                Ok(object) if object.get("decision").is_some() => {
-                    found = Ok(object);
-                    break;
-                }
-                other if found.as_ref().is_ok_and(Value::is_null) => found = other,
-                _ => {}
+        let (mut all, mut failure, mut rest) = (Self::default(), None, stdout.trim_start());
+        while !rest.is_empty() {
+            if rest.starts_with('{') {
+                let mut objects = serde_json::Deserializer::from_str(rest).into_iter();
+                let read = objects
+                    .next()
+                    .transpose()
+                    .and_then(|object| all.add(object.unwrap_or_default()));
+                failure = failure.or(read.err());
+                rest = &rest[objects.byte_offset()..];
             }
+            rest = rest.split_once('\n').map_or("", |(_, next)| next.trim_start());
         }
-        let mut found = found?;
-        let mut take =
-            |key: &str| found.get_mut(key).map(Value::take).filter(|value| !value.is_null());
+        failure.filter(|_| all.decision < Some(Decision::Ask)).map_or(Ok(all), Err)
+    }
+
+    fn add(&mut self, mut object: Value) -> serde_json::Result<()> {
+        let mut take = |key: &str| Some(object[key].take()).filter(|value| !value.is_null());
         let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        Ok(Self {
-            decision: take("decision").map(serde_json::from_value).transpose()?,
-            reason: take("reason").map(text),
-            updated_input: take("updatedInput"),
-            additional_context: take("additionalContext").map(text),
-        })
+        self.decision =
+            self.decision.max(take("decision").map(serde_json::from_value).transpose()?);
+        self.reason = take("reason").map(text).or(self.reason.take());
+        self.updated_input = take("updatedInput").or(self.updated_input.take());
+        self.additional_context =
+            take("additionalContext").map(text).or(self.additional_context.take());
+        Ok(())
     }
 }
 

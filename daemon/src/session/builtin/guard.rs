@@ -13,7 +13,7 @@ use crate::{
     config::WORKSPACE_FILES,
     error::{Error, ErrorCode, Result},
     tools::{Gate, Subject},
-    tree::{Links, is_env_file, read_text},
+    tree::{Links, is_env_file, read_text, relative_path},
 };
 
 const SECRET_NAMES: &[&str] =
@@ -89,7 +89,10 @@ impl Guard {
     /// The ways that a rule may write a path: from the workspace, the root, or the user's home.
     pub fn spellings(&self, path: &Path) -> Vec<String> {
         let in_home = self.user_home.as_ref().and_then(|home| path.strip_prefix(home).ok());
-        let others = [Some(path.to_owned()), in_home.map(|inside| Path::new("~").join(inside))];
+        let above =
+            (!path.starts_with(&self.workspace)).then(|| relative_path(&self.workspace, path));
+        let others =
+            [Some(path.to_owned()), above, in_home.map(|inside| Path::new("~").join(inside))];
         let others = others.into_iter().flatten().map(|path| path.to_string_lossy().into_owned());
         [self.display(path)].into_iter().chain(others).collect()
     }
