@@ -198,6 +198,30 @@ fn git_runs_no_hook_or_filter_and_takes_no_option_from_a_source() {
 }
 
 #[test]
+fn submodules_and_lfs_files_that_are_not_fetched_are_named() {
+    let world = World::new();
+    let (url, package) = publish(&world);
+    let install = format!("extensions install {url} --subdir a");
+    let whole = world.run(&install);
+    assert_eq!(whole.code, 0);
+    assert_lacks(whole.stderr, "full clone");
+
+    let pointer =
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{:064}\nsize 9\n", 7);
+    package.write("model.bin", &pointer);
+    package.write("notes.md", format!("A pointer looks like this:\n{pointer}"));
+    world.sh(r#"cd ../kit; git add -A
+        git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),a/lib/café kit"
+        git commit -qm two"#);
+    for line in ["extensions update acme.a --yes", &format!("{install} --scope project")] {
+        let outcome = world.run(line);
+        assert_eq!(outcome.code, 0, "{outcome:#?}");
+        assert_has(&outcome.stderr, "Submodules are left out: lib/café kit. ");
+        assert_has(&outcome.stderr, "Git LFS files hold only a pointer: model.bin. ");
+    }
+}
+
+#[test]
 fn credentials_are_never_stored_or_printed() {
     let world = World::new();
     let (url, _) = publish(&world);

@@ -199,7 +199,7 @@ impl Repository {
 
     /// Writes out a folder of a commit. It lasts as long as the repository.
     pub async fn check_out(&self, commit: &str, subdir: Option<&str>) -> Result<PathBuf> {
-        let tree = format!("{commit}:{}", subdir.unwrap_or_default());
+        let tree = tree_name(commit, subdir);
         let script = format!(
             "git ls-tree -rl \"$1\" | head -n {} | cut -f 1 | cut -d ' ' -f 4-",
             FILE_LIMIT + 1
@@ -245,6 +245,11 @@ impl Repository {
                 .hint("name the package's folder with --subdir"));
         }
         Ok(folder)
+    }
+
+    /// What `git ls-tree -rz` prints for a folder of a commit.
+    pub async fn entries(&self, commit: &str, subdir: Option<&str>) -> Result<String> {
+        self.git(&["ls-tree", "-rz", &tree_name(commit, subdir)]).await
     }
 
     /// Names the repository in place of a checkout, which is gone by the time anyone reads an error.
@@ -359,6 +364,10 @@ impl Repository {
     fn git_dir(&self) -> PathBuf {
         self.folder.path().join("git")
     }
+}
+
+fn tree_name(commit: &str, subdir: Option<&str>) -> String {
+    format!("{commit}:{}", subdir.unwrap_or_default())
 }
 
 /// The last `(done/total)` in git's progress text.

@@ -82,8 +82,9 @@ impl Store {
         let url = remote.url.clone();
         let repository = Repository::fetch(self, remote, &[rev]).await?;
         let origin = GitOrigin { url, subdir, revision: repository.resolve(rev).await? };
-        let folder =
-            repository.check_out(&origin.revision.commit, origin.subdir.as_deref()).await?;
+        let folder = self
+            .check_out_new(&repository, &origin.revision.commit, origin.subdir.as_deref())
+            .await?;
         self.blocking(move |store| {
             let installed = store.install_folder(&folder, Some(origin), &request);
             installed.map_err(|error| repository.attribute(error, &folder))

@@ -10,6 +10,7 @@ mod receipts;
 mod review;
 mod staging;
 mod sync;
+mod unfetched;
 mod update;
 mod writer;
 

@@ -151,7 +151,8 @@ impl Store {
                     revision: revision.clone(),
                 };
                 (
-                    repository.check_out(&revision.commit, locked.subdir.as_deref()).await?,
+                    self.check_out_new(repository, &revision.commit, locked.subdir.as_deref())
+                        .await?,
                     Some(origin),
                 )
             }
