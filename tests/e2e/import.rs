@@ -84,3 +84,27 @@ fn other_markdown_is_not_taken_for_an_agent() {
         [&json!(["real"]), &json!(["n21", "n8"])]
     );
 }
+
+#[test]
+fn an_agent_in_json_is_carried_over_and_never_widened() {
+    let world = World::new();
+    for (path, content) in [
+        ("loose.json", json!({"systemPrompt": "Look.", "tools": ["Read"], "color": "red"})),
+        (
+            "agents/careful.json",
+            json!({"systemPrompt": "Take care.", "tools": ["Read", "Grep", "Write"],
+                "disallowedTools": ["Grep"], "permissionMode": "plan"}),
+        ),
+        ("agents/index.json", json!({"agents": ["careful"]})),
+    ] {
+        world.write(format!("source/{path}"), content.to_string());
+    }
+    let report = world.ok("extensions import source --id acme.a --out out");
+    assert_has(&report, "loose.json: the key `color`");
+    assert_has(&report, "agents/index.json: it is not part of an agent or skill");
+    world.ok("extensions install out");
+    let agents = &world.json("extensions show acme.a")["contributions"]["agents"];
+    assert_eq!(each(agents, "name"), ["careful", "loose"]);
+    assert_eq!([&agents[0]["tools"], &agents[1]["tools"]], [&json!(["read_file"]); 2]);
+    assert_has(world.read("out/agents/careful.md"), "Take care.");
+}

@@ -16,7 +16,7 @@ use crate::{
     error::{Error, ErrorCode, Result},
     names::{ExtensionId, Version},
     package::{
-        FILE_SIZE_LIMIT, MANIFEST_FILE, Package, Skill, Source, format::PATHS_LIMIT,
+        Agent, FILE_SIZE_LIMIT, MANIFEST_FILE, Package, Skill, Source, format::PATHS_LIMIT,
         is_reserved_agent,
     },
     store::{Staging, Store, copy_items},
@@ -253,6 +253,11 @@ impl Import<'_> {
     }
 
     fn is_agent(&self, file: &Path, plugin: &Value) -> bool {
+        if Agent::is_json(file) {
+            let has_prompt = |text: String| text.contains("\"systemPrompt\"");
+            return (plugin.is_null() || file.starts_with("agents"))
+                && self.read(file).is_ok_and(has_prompt);
+        }
         let is_markdown =
             file.extension().is_some_and(|extension| extension == "md" || extension == "markdown");
         let is_prose =

@@ -15,14 +15,26 @@ const TOOLS: &[(&str, &str)] = &[
     ("Write", "write_file"), ("Edit", "search_replace"), ("MultiEdit", "search_replace"),
     ("Bash", "run_command"), ("Task", "delegate_task"), ("Agent", "delegate_task"), ("Skill", "skill"),
 ];
-const CARRIED_KEYS: &[&str] =
-    &["name", "description", "tools", "model", "disallowedTools", "allowed-tools", "allowedTools"];
+const CARRIED_KEYS: &[&str] = &[
+    "name",
+    "description",
+    "tools",
+    "model",
+    "systemPrompt",
+    "disallowedTools",
+    "allowed-tools",
+    "allowedTools",
+];
 
 /// Returns the new file's text, and a line for each thing that it lacks.
 pub fn agent(file: &Path, text: &str) -> Result<(String, Vec<String>), String> {
     let mut agent = Report::first_error(Code::InvalidAgent, file, text, Agent::parse)?;
     let fields = Report::first_error(Code::InvalidAgent, file, text, |report| {
-        Some(Document::parse(report)?.fields)
+        if Agent::is_json(file) {
+            serde_json::from_str(text).ok()
+        } else {
+            Some(Document::parse(report)?.fields)
+        }
     })?;
     let mut lost: Vec<_> = fields
         .keys()
@@ -40,7 +52,9 @@ pub fn agent(file: &Path, text: &str) -> Result<(String, Vec<String>), String> {
             .ok_or(format!("its `{key}` cannot be read")),
     };
     let mut forbidden = list("disallowedTools")?.unwrap_or_default();
-    if header.lines().any(|line| line.starts_with("permissionMode") && line.contains("plan")) {
+    if fields.get("permissionMode").is_some_and(|mode| mode == "plan")
+        || header.lines().any(|line| line.starts_with("permissionMode") && line.contains("plan"))
+    {
         forbidden.extend(["Write", "Edit", "Bash", "Task"].map(str::to_owned));
     }
     if let Some(allowed) =

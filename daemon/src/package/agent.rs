@@ -1,6 +1,6 @@
 //! Agent files, in Markdown or JSON.
 
-use std::ops::Range;
+use std::{ops::Range, path::Path};
 
 use serde_json::Value;
 
@@ -24,9 +24,15 @@ impl Agent {
 
     /// Reads the report's file, whose stem is the agent's name.
     pub fn parse(report: &mut Report) -> Option<Self> {
-        let is_json =
-            report.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-        if is_json { Self::from_json(report) } else { Self::from_markdown(report) }
+        if Self::is_json(report.file) {
+            Self::from_json(report)
+        } else {
+            Self::from_markdown(report)
+        }
+    }
+
+    pub fn is_json(file: &Path) -> bool {
+        file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
     }
 
     pub fn may_use(&self, tool: &str) -> bool {
