@@ -16,6 +16,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Start the daemon, unless it is running
     #[command(after_help = "Example:\n  autohand daemon start --json")]

@@ -16,7 +16,9 @@ use crate::{
     lsp, mcp, session,
 };
 
+// Here and in each group, `defer` builds only the chosen command's arguments, for a faster start.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Install, inspect and write packages
     #[command(

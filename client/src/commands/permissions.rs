@@ -12,6 +12,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List the grants, and whether each is in effect here
     #[command(after_help = "Example:\n  autohand permissions list")]

@@ -12,6 +12,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List the tools, agents and skills in effect, with a digest for CI to pin
     #[command(after_help = "Example:\n  autohand --bare session snapshot --scope project --json")]

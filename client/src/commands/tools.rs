@@ -12,6 +12,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// List the active tools with their arguments
     #[command(after_help = "Example:\n  autohand tools list --json")]

@@ -13,6 +13,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Serve the workspace's tools, agents and skills on standard input and output
     #[command(after_help = "Example:\n  claude mcp add autohand -- autohand mcp serve")]

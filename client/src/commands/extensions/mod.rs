@@ -16,6 +16,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Check a package folder, and report every problem
     #[command(after_help = "Example:\n  autohand extensions validate ./acme.code-health")]
