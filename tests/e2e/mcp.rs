@@ -69,3 +69,16 @@ fn a_snippet_carries_the_settings_and_the_mode() {
     assert_eq!(server["args"], json!(["mcp", "serve", "--restricted"]));
     assert_eq!(server["env"], json!({"AUTOHAND_CONFIG": world.workspace.join("strict.json")}));
 }
+
+#[test]
+fn a_host_hears_of_each_change_after_its_first_list() {
+    let world = World::new();
+    world.install_tool("a", "true");
+    world.ok("extensions list");
+    let mut host = Pipe::mcp(world.command("mcp serve"), json!({}));
+    for (count, name) in [(1, "b"), (2, "c")] {
+        assert_eq!(each(&host.call("tools/list", json!({}))["tools"], "name").len(), count);
+        world.install_tool(name, "true");
+        host.until(|message| message["method"] == "notifications/tools/list_changed");
+    }
+}

@@ -136,3 +136,21 @@ fn undeclared_trees_and_symlink_loops_add_no_watches() {
     };
     assert_eq!(watches("mkdir -p node_modules/{1..200}/lib; ln -s . tools/loop"), watches("true"));
 }
+
+#[test]
+fn changes_names_what_differs_from_the_first_message_on() {
+    let world = World::new();
+    let (package, grpc) = (linked(&world), world.grpc());
+    grpc.list();
+    let request = autohand_proto::ChangesRequest { context: grpc.context() };
+    let mut changes = grpc.reply(grpc.registry().changes(request));
+    assert!(grpc.next(&mut changes).changed.is_empty());
+    // Another query that sees the edit first must not hide it.
+    package.edit("tools/a.json", "true", "false");
+    grpc.list();
+    assert_eq!(grpc.next(&mut changes).changed, ["acme.a"]);
+    world.install_tool("b", "true");
+    // The edit may be seen half written, and so be reported twice.
+    let mut later = std::iter::repeat_with(|| grpc.next(&mut changes).changed);
+    assert!(later.any(|changed| changed.contains(&"acme.b".to_owned())));
+}

@@ -2,6 +2,7 @@
 
 mod conversation;
 mod launch;
+mod watch;
 
 use std::{
     io,
@@ -18,12 +19,13 @@ use hyper_util::rt::TokioIo;
 pub use launch::Launcher;
 use tokio::net::UnixStream;
 use tonic::{
-    Request, Response, Status, Streaming,
+    Request, Response, Status,
     codegen::Service,
     metadata::AsciiMetadataValue,
     service::{Interceptor, interceptor::InterceptedService},
     transport::{Channel, Endpoint, Uri},
 };
+pub use watch::Watch;
 
 use crate::failure::{Failure, Result};
 
@@ -101,11 +103,6 @@ impl Link {
         self.attempt(Kind::Write, |wire| send(wire, request.clone())).await
     }
 
-    /// Follows the registry across restarts of the daemon.
-    pub fn watch(&self, request: api::ListRequest) -> Watch {
-        Watch { link: self.clone(), request, stream: None }
-    }
-
     /// A wire to a daemon that is already running, of any build.
     pub async fn running(&self) -> Result<Option<Wire>> {
         let Some(stream) = self.launcher.connect().await? else { return Ok(None) };
@@ -174,34 +171,6 @@ impl Link {
 
     fn disconnect(&self) {
         lock(&self.channel).take();
-    }
-}
-
-pub struct Watch {
-    link: Link,
-    request: api::ListRequest,
-    stream: Option<Streaming<api::ListResponse>>,
-}
-
-impl Watch {
-    /// The next listing. The first of each subscription has nothing in `changed`.
-    pub async fn next(&mut self) -> Result<api::ListResponse> {
-        loop {
-            let link = &self.link;
-            let stream = match &mut self.stream {
-                Some(stream) => stream,
-                None => self
-                    .stream
-                    .insert(call!(link.read, registry.watch, self.request.clone()).await?),
-            };
-            if let Ok(Some(listing)) = stream.message().await {
-                return Ok(listing);
-            }
-            self.stream = None;
-            link.disconnect();
-            // Long enough for `daemon stop` to see that the old one has gone.
-            tokio::time::sleep(Duration::from_millis(200)).await;
-        }
     }
 }
 

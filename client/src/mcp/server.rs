@@ -34,7 +34,7 @@ struct Server {
 
 pub async fn serve(app: &App) -> Result<()> {
     let (changed, changes) = watch::channel(());
-    let mut registry = app.link.watch(api::ListRequest { context: app.context()?, scope: 0 });
+    let mut registry = app.link.watch(api::ChangesRequest { context: app.context()? });
     // Subscribing before the first list leaves no gap for a change to fall into.
     let _ = registry.next().await;
     tokio::spawn(follow_registry(registry, changed));
@@ -53,7 +53,7 @@ pub async fn serve(app: &App) -> Result<()> {
 }
 
 /// Signals each change. What changed while the daemon was away is unknown, so a restart counts too.
-async fn follow_registry(mut registry: Watch, changed: watch::Sender<()>) {
+async fn follow_registry(mut registry: Watch<api::ChangesRequest>, changed: watch::Sender<()>) {
     loop {
         match registry.next().await {
             Ok(_) => changed.send_replace(()),

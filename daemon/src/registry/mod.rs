@@ -84,8 +84,7 @@ impl Registry {
     /// Finds an active tool. One that is already known costs the same in a registry of any size:
     /// only its own package and the two roots' own entries are checked.
     pub fn tool(&self, workspace: &Path, name: &str) -> Result<ActiveTool> {
-        let known = lock(&self.cached(workspace)).clone();
-        let still_active = known.and_then(|snapshot| {
+        let still_active = self.last_known(workspace).and_then(|snapshot| {
             let (tool, roots) = (snapshot.tool(name)?, self.roots(workspace));
             let project_holds = match (&snapshot.project, &roots.project) {
                 (Some(scan), Some(root)) => scan.has_same_entries(root),
@@ -121,6 +120,10 @@ impl Registry {
     /// Forgets the workspaces that nobody has asked about lately.
     pub fn evict(&self) {
         lock(&self.workspaces).retain(|_, (_, used)| used.elapsed() < RETENTION);
+    }
+
+    fn last_known(&self, workspace: &Path) -> Option<Arc<Snapshot>> {
+        lock(&self.cached(workspace)).clone()
     }
 
     fn cached(&self, workspace: &Path) -> Arc<Cached> {

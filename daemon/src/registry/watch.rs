@@ -44,11 +44,20 @@ struct Feed {
     wake: Arc<Notify>,
 }
 
+/// The snapshot that a subscription begins with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    Fresh,
+    /// It spares a look at the disk. No later query sees an older one, so no change is missed.
+    LastKnown,
+}
+
 pub struct Subscription {
     registry: Arc<Registry>,
     workspace: PathBuf,
     feed: Arc<Feed>,
     latest: watch::Receiver<Option<Arc<Snapshot>>>,
+    start: Start,
     seen: Option<Instant>,
 }
 
@@ -57,7 +66,7 @@ impl Watches {
         Self { registry, workspaces: Mutex::default() }
     }
 
-    pub fn subscribe(&self, workspace: PathBuf) -> Subscription {
+    pub fn subscribe(&self, workspace: PathBuf, start: Start) -> Subscription {
         let mut workspaces = lock(&self.workspaces);
         workspaces.retain(|_, feed| feed.strong_count() > 0);
         let feed = workspaces.get(&workspace).and_then(Weak::upgrade).unwrap_or_else(|| {
@@ -71,13 +80,14 @@ impl Watches {
             workspace,
             latest: feed.latest.clone(),
             feed,
+            start,
             seen: None,
         }
     }
 }
 
 impl Subscription {
-    /// The registry as it is now, the first time; after that, the latest once it may have changed.
+    /// The starting snapshot, the first time; after that, the latest once it may have changed.
     pub async fn next(&mut self) -> Result<Arc<Snapshot>> {
         while let Some(seen) = self.seen
             && self.latest.changed().await.is_ok()
@@ -92,7 +102,12 @@ impl Subscription {
         // The first answer may be newer than what the watches cover.
         self.feed.wake.notify_one();
         let (registry, workspace) = (self.registry.clone(), self.workspace.clone());
-        let snapshot = blocking(move || Ok(registry.snapshot(&workspace))).await?;
+        let may_be_old = self.start == Start::LastKnown && self.seen.is_none();
+        let snapshot = blocking(move || {
+            let known = may_be_old.then(|| registry.last_known(&workspace)).flatten();
+            Ok(known.unwrap_or_else(|| registry.snapshot(&workspace)))
+        })
+        .await?;
         self.seen = Some(snapshot.made);
         Ok(snapshot)
     }

@@ -9,6 +9,7 @@ mod registry;
 mod reports;
 mod sessions;
 mod tools;
+mod watch;
 
 use std::{pin::Pin, sync::Arc};
 

@@ -1,8 +1,6 @@
 //! The `Registry` service.
 
 use autohand_proto::{self as api, registry_server::Registry};
-use tokio::sync::mpsc;
-use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Streaming};
 
 use super::{
@@ -13,17 +11,17 @@ use super::{
 use crate::{
     approval::Console,
     doctor,
-    error::{Error, ErrorCode},
     lifecycle::Use,
     names::Scope,
     package::Source,
-    registry::watch::Seen,
+    registry::watch::Start,
     store::{Drift, Install, Switch, Sync, Update},
 };
 
 #[tonic::async_trait]
 impl Registry for Services {
     type WatchStream = Events<api::ListResponse>;
+    type ChangesStream = Events<api::ChangesResponse>;
     type InstallStream = Events<api::InstallEvent>;
     type RemoveStream = Events<api::RemoveEvent>;
     type SyncStream = Events<api::SyncEvent>;
@@ -87,41 +85,18 @@ impl Registry for Services {
     async fn watch(&self, request: Request<api::ListRequest>) -> Reply<Self::WatchStream> {
         let (pass, request) = self.admit(request, Use::Read)?;
         let scope = convert::scope(request.scope());
-        let workspace =
-            self.operation(request.context, Console::unattended()).await?.caller.workspace.clone();
-        let (mut subscription, lifecycle) =
-            (self.watches.subscribe(workspace), self.lifecycle.clone());
-        let (outbound, events) = mpsc::channel(1);
-        tokio::spawn(async move {
-            let _pass = pass;
-            let publish = async {
-                let mut sent: Option<Seen> = None;
-                // Waiting for room before taking a snapshot is what gives a slow reader the latest.
-                while let Ok(room) = outbound.reserve().await {
-                    let snapshot = subscription.next().await?;
-                    let seen = Seen::of(&snapshot, scope);
-                    if sent.as_ref() != Some(&seen) {
-                        let changed =
-                            sent.map(|sent| seen.changed_since(&sent)).unwrap_or_default();
-                        room.send(Ok(api::ListResponse {
-                            changed,
-                            ..reports::list(&snapshot, scope)
-                        }));
-                        sent = Some(seen);
-                    }
-                }
-                Ok::<_, Error>(())
-            };
-            let ending = tokio::select! {
-                published = publish => published,
-                () = outbound.closed() => Ok(()),
-                () = lifecycle.stopping() => Err(Error::new(ErrorCode::Stopping, "the daemon is stopping")),
-            };
-            if let Err(error) = ending {
-                let _ = outbound.send(Err(error.into())).await;
-            }
-        });
-        Ok(Response::new(Box::pin(ReceiverStream::new(events))))
+        self.follow(pass, request.context, scope, Start::Fresh, move |snapshot, changed| {
+            api::ListResponse { changed, ..reports::list(snapshot, scope) }
+        })
+        .await
+    }
+
+    async fn changes(&self, request: Request<api::ChangesRequest>) -> Reply<Self::ChangesStream> {
+        let (pass, request) = self.admit(request, Use::Read)?;
+        self.follow(pass, request.context, None, Start::LastKnown, |_, changed| {
+            api::ChangesResponse { changed }
+        })
+        .await
     }
 
     async fn install(

@@ -1,0 +1,63 @@
+//! The streams that follow a registry.
+
+use autohand_proto as api;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Response;
+
+use super::{Events, Reply, Services};
+use crate::{
+    approval::Console,
+    error::{Error, ErrorCode},
+    lifecycle::Pass,
+    names::Scope,
+    registry::{
+        Snapshot,
+        watch::{Seen, Start},
+    },
+};
+
+impl Services {
+    /// Sends a report at once, and another, with the ids that differ, after each change.
+    pub(super) async fn follow<T: Send + 'static>(
+        &self,
+        pass: Pass,
+        context: Option<api::Context>,
+        scope: Option<Scope>,
+        start: Start,
+        report: impl Fn(&Snapshot, Vec<String>) -> T + Send + Sync + 'static,
+    ) -> Reply<Events<T>> {
+        let workspace =
+            self.operation(context, Console::unattended()).await?.caller.workspace.clone();
+        let (mut subscription, lifecycle) =
+            (self.watches.subscribe(workspace, start), self.lifecycle.clone());
+        let (outbound, events) = mpsc::channel(1);
+        tokio::spawn(async move {
+            let _pass = pass;
+            let publish = async {
+                let mut sent: Option<Seen> = None;
+                // Waiting for room before taking a snapshot is what gives a slow reader the latest.
+                while let Ok(room) = outbound.reserve().await {
+                    let snapshot = subscription.next().await?;
+                    let seen = Seen::of(&snapshot, scope);
+                    if sent.as_ref() != Some(&seen) {
+                        let changed =
+                            sent.map(|sent| seen.changed_since(&sent)).unwrap_or_default();
+                        room.send(Ok(report(&snapshot, changed)));
+                        sent = Some(seen);
+                    }
+                }
+                Ok::<_, Error>(())
+            };
+            let ending = tokio::select! {
+                published = publish => published,
+                () = outbound.closed() => Ok(()),
+                () = lifecycle.stopping() => Err(Error::new(ErrorCode::Stopping, "the daemon is stopping")),
+            };
+            if let Err(error) = ending {
+                let _ = outbound.send(Err(error.into())).await;
+            }
+        });
+        Ok(Response::new(Box::pin(ReceiverStream::new(events))))
+    }
+}
