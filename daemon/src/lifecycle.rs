@@ -12,6 +12,7 @@ use crate::lock;
 pub struct Lifecycle {
     load: Mutex<Load>,
     stopping: watch::Sender<bool>,
+    closed: watch::Sender<bool>,
 }
 
 struct Load {
@@ -35,7 +36,11 @@ pub struct Pass(Arc<Lifecycle>, Use);
 impl Lifecycle {
     pub fn new() -> Arc<Self> {
         let load = Mutex::new(Load { calls: 0, working: 0, last_call: Instant::now() });
-        Arc::new(Self { load, stopping: watch::Sender::new(false) })
+        Arc::new(Self {
+            load,
+            stopping: watch::Sender::new(false),
+            closed: watch::Sender::new(false),
+        })
     }
 
     /// `None` once the daemon is stopping.
@@ -64,6 +69,15 @@ impl Lifecycle {
 
     pub async fn stopping(&self) {
         let _ = self.stopping.subscribe().wait_for(|stopping| *stopping).await;
+    }
+
+    /// Records that no new client can reach this daemon.
+    pub fn close(&self) {
+        self.closed.send_replace(true);
+    }
+
+    pub async fn closed(&self) {
+        let _ = self.closed.subscribe().wait_for(|closed| *closed).await;
     }
 
     /// Decides under the lock that admits calls, so that none slips in between.

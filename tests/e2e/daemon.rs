@@ -129,6 +129,22 @@ fn an_upgrade_waits_for_a_live_session_and_then_takes_over() {
 }
 
 #[test]
+fn no_write_fails_while_an_idle_daemon_makes_way() {
+    let mut world = World::new();
+    world.sh(&format!("cp {} ../installed", quote(&world.executable)));
+    world.executable = world.root.join("installed");
+    world.install_tool("a", "true");
+    for round in 1..=15 {
+        world.sh(&format!("touch -d @{round} ../installed"));
+        std::thread::scope(|scope| {
+            for _ in 0..6 {
+                scope.spawn(|| world.ok("extensions disable acme.a"));
+            }
+        });
+    }
+}
+
+#[test]
 fn it_serves_health_and_reflection() {
     let world = World::new();
     let grpc = world.grpc();

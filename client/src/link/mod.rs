@@ -5,6 +5,7 @@ mod launch;
 mod watch;
 
 use std::{
+    error::Error as _,
     io,
     pin::Pin,
     sync::{Arc, Mutex, PoisonError},
@@ -95,7 +96,7 @@ impl Link {
         self.attempt(Kind::Read, |wire| send(wire, request.clone())).await
     }
 
-    /// A change, which is repeated only if the daemon says that it did nothing.
+    /// A change, which is repeated only if the daemon cannot have made it.
     pub async fn write<R: Clone, T, F>(&self, request: R, send: impl Fn(Wire, R) -> F) -> Result<T>
     where
         F: Future<Output = Result<Response<T>, Status>>,
@@ -114,15 +115,19 @@ impl Link {
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        let (mut names_build, mut attempts) = (true, 0);
+        let (mut names_build, mut was_declined, mut attempts) = (true, false, 0);
         loop {
-            let failure = match send(self.wire(names_build)).await {
+            let (is_unsent, failure) = match send(self.wire(names_build)).await {
                 Ok(response) => return Ok(response.into_inner()),
-                Err(status) => Failure::from(status),
+                Err(status) => (is_unsent(&status), Failure::from(status)),
             };
             attempts += 1;
             if failure.is(ErrorCode::OtherBuild) && attempts < ATTEMPTS {
                 if self.notice_upgrade() || self.retire_daemon().await {
+                    continue;
+                }
+                // The one that declined may be the successor, which another client has started.
+                if !std::mem::replace(&mut was_declined, true) {
                     continue;
                 }
                 if kind == Kind::Write {
@@ -132,7 +137,8 @@ impl Link {
                 }
                 names_build = false;
             } else if attempts < ATTEMPTS
-                && (failure.is(ErrorCode::Stopping)
+                && (is_unsent
+                    || failure.is(ErrorCode::Stopping)
                     || (kind == Kind::Read && failure.is(ErrorCode::Unavailable)))
             {
                 self.disconnect();
@@ -161,7 +167,7 @@ impl Link {
 
     /// Asks a daemon of another build to make way, and says whether it will.
     async fn retire_daemon(&self) -> bool {
-        let reply = self.wire(false).daemon().stop(api::StopRequest { unless_busy: true }).await;
+        let reply = self.wire(true).daemon().stop(api::StopRequest { unless_busy: true }).await;
         let is_leaving = reply.map_or(true, |reply| reply.into_inner().stopping);
         if is_leaving {
             self.disconnect();
@@ -172,6 +178,12 @@ impl Link {
     fn disconnect(&self) {
         lock(&self.channel).take();
     }
+}
+
+/// Over HTTP/2, hyper calls a request cancelled only if its connection closed before taking it.
+fn is_unsent(status: &Status) -> bool {
+    std::iter::successors(status.source(), |cause| (*cause).source())
+        .any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_canceled))
 }
 
 fn open(connector: Connector) -> Channel {

@@ -18,12 +18,18 @@ impl Daemon for Services {
     }
 
     async fn stop(&self, request: Request<api::StopRequest>) -> Reply<api::StopResponse> {
+        let is_same_build =
+            request.metadata().get(api::BUILD_HEADER).is_some_and(|build| build == &*self.build);
         let stopping = if request.into_inner().unless_busy {
-            self.lifecycle.stop_unless_working("another build is taking over")
+            !is_same_build && self.lifecycle.stop_unless_working("another build is taking over")
         } else {
             self.lifecycle.stop("a client asked");
             true
         };
+        if stopping {
+            // The caller may connect again at once, and must not reach this daemon.
+            self.lifecycle.closed().await;
+        }
         Ok(Response::new(api::StopResponse { stopping }))
     }
 }

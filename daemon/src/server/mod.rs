@@ -164,14 +164,27 @@ async fn serve(
         if holds_lock() {
             let _ = fs::remove_file(&socket);
         }
+        lifecycle.close();
+        // Whoever connected in time must hear that their call was not taken, so that they try again.
+        let listener = listener.into_std()?;
+        while let Ok((stream, _)) = listener.accept() {
+            stream.set_nonblocking(true)?;
+            let stream = UnixStream::from_std(stream)?;
+            if is_same_user(&stream) {
+                let _ = connections.send(Ok(stream)).await;
+            }
+        }
+        drop(connections);
         sleep(FAREWELL).await;
+        Ok(())
     };
+    // The end of `incoming` starts the graceful shutdown.
     let server = tonic::transport::Server::builder()
         .add_routes(services.routes().map_err(io::Error::other)?)
-        .serve_with_incoming_shutdown(ReceiverStream::new(incoming), lifecycle.stopping());
+        .serve_with_incoming_shutdown(ReceiverStream::new(incoming), std::future::pending());
     tokio::select! {
         biased;
-        () = accept => Ok(()),
+        accepted = accept => accepted,
         served = server => served.map_err(io::Error::other),
     }
 }
