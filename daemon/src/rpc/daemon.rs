@@ -18,8 +18,7 @@ impl Daemon for Services {
     }
 
     async fn stop(&self, request: Request<api::StopRequest>) -> Reply<api::StopResponse> {
-        let is_same_build =
-            request.metadata().get(api::BUILD_HEADER).is_some_and(|build| build == &*self.build);
+        let is_same_build = self.is_same_build(&request) == Some(true);
         let stopping = if request.into_inner().unless_busy {
             !is_same_build && self.lifecycle.stop_unless_working("another build is taking over")
         } else {

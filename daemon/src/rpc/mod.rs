@@ -99,9 +99,14 @@ impl Services {
         Ok(routes)
     }
 
+    /// `None` if the client names no build.
+    fn is_same_build<T>(&self, request: &Request<T>) -> Option<bool> {
+        request.metadata().get(BUILD_HEADER).map(|build| build == &*self.build)
+    }
+
     /// Lets a call in. A refusal here comes before any effect, so the client may safely try again.
     fn admit<T>(&self, request: Request<T>, purpose: Use) -> Result<(Pass, T), Status> {
-        if request.metadata().get(BUILD_HEADER).is_some_and(|build| build != &*self.build) {
+        if self.is_same_build(&request) == Some(false) {
             return Err(Error::new(
                 ErrorCode::OtherBuild,
                 "the daemon is another build of autohand",
