@@ -100,6 +100,9 @@ fn an_agent_in_json_is_carried_over_and_never_widened() {
         world.write(format!("source/{path}"), content.to_string());
     }
     let report = world.ok("extensions import source --id acme.a --out out");
+    assert_lacks(&report, "systemPrompt");
+    world.write("other/agents/a.md", "---\nsystemPrompt: Lost.\n---\nKept.");
+    assert_has(world.ok("extensions import other --id acme.b --out b"), "the key `systemPrompt`");
     assert_has(&report, "loose.json: the key `color`");
     assert_has(&report, "agents/index.json: it is not part of an agent or skill");
     world.ok("extensions install out");

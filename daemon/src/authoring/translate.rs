@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
     diagnostic::{Code, Report},
@@ -15,23 +15,17 @@ const TOOLS: &[(&str, &str)] = &[
     ("Write", "write_file"), ("Edit", "search_replace"), ("MultiEdit", "search_replace"),
     ("Bash", "run_command"), ("Task", "delegate_task"), ("Agent", "delegate_task"), ("Skill", "skill"),
 ];
-const CARRIED_KEYS: &[&str] = &[
-    "name",
-    "description",
-    "tools",
-    "model",
-    "systemPrompt",
-    "disallowedTools",
-    "allowed-tools",
-    "allowedTools",
-];
+const CARRIED_KEYS: &[&str] =
+    &["name", "description", "tools", "model", "disallowedTools", "allowed-tools", "allowedTools"];
 
 /// Returns the new file's text, and a line for each thing that it lacks.
 pub fn agent(file: &Path, text: &str) -> Result<(String, Vec<String>), String> {
     let mut agent = Report::first_error(Code::InvalidAgent, file, text, Agent::parse)?;
     let fields = Report::first_error(Code::InvalidAgent, file, text, |report| {
         if Agent::is_json(file) {
-            serde_json::from_str(text).ok()
+            let mut fields: Map<_, _> = serde_json::from_str(text).ok()?;
+            fields.shift_remove("systemPrompt");
+            Some(fields)
         } else {
             Some(Document::parse(report)?.fields)
         }
