@@ -145,8 +145,8 @@ pub fn describe_owner(prompt: &mut Prompt, owner: &Installation) {
     prompt.facts.push(("Package", format!("{}@{version} ({} scope)", owner.id, owner.scope)));
     if owner.linked {
         let folder = owner.package.root.display();
-        prompt.notes.push(format!(
-            "The package is a link to {folder}. Its ignored files are not covered by an approval."
-        ));
+        prompt
+            .notes
+            .push(format!("The package is a link to {folder}. An edit there ends an approval."));
     }
 }
