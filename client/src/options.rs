@@ -20,7 +20,7 @@ pub struct Globals {
     /// Leave out hooks, AGENTS.md, slash commands, and configured MCP servers and agents
     #[arg(long, global = true)]
     pub bare: bool,
-    /// Refuse every tool that does more than read
+    /// Refuse all but built-in reads, and what allowReadOnly allows
     #[arg(long, global = true, conflicts_with = "unrestricted")]
     pub restricted: bool,
     /// Run tools without asking, up to the standard access; deny rules still apply
