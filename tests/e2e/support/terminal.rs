@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{Read, Write},
+    path::Path,
     process::Child,
     sync::mpsc::{Receiver, RecvTimeoutError, channel},
     thread,
@@ -34,6 +35,15 @@ impl World {
     }
 
     pub fn terminal_of_width(&self, columns: u16, line: &str) -> Terminal {
+        self.start_on_terminal(columns, &self.executable, shlex::split(line).unwrap())
+    }
+
+    /// Runs a line of bash, where the others take the arguments of `autohand`.
+    pub fn shell_on_terminal(&self, columns: u16, script: &str) -> Terminal {
+        self.start_on_terminal(columns, "bash".as_ref(), vec!["-c".into(), script.into()])
+    }
+
+    fn start_on_terminal(&self, columns: u16, program: &Path, arguments: Vec<String>) -> Terminal {
         let ours = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         grantpt(&ours).and_then(|()| unlockpt(&ours)).unwrap();
         tcsetwinsize(&ours, Winsize { ws_row: ROWS, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 })
@@ -43,11 +53,7 @@ impl World {
             rustix::fs::open(ptsname(&ours, Vec::new()).unwrap(), flags, Mode::empty()).unwrap();
         // Only a controlling terminal turns Ctrl-C into a signal.
         let mut command = self.program("setsid");
-        command
-            .arg("--ctty")
-            .arg(&self.executable)
-            .args(shlex::split(line).unwrap())
-            .env("TERM", "xterm");
+        command.arg("--ctty").arg(program).args(arguments).env("TERM", "xterm");
         command
             .stdin(theirs.try_clone().unwrap())
             .stdout(theirs.try_clone().unwrap())
@@ -136,6 +142,13 @@ impl Terminal {
         let deadline = Instant::now() + PATIENCE;
         while self.read(deadline) {}
         (self.child.wait().unwrap().code().unwrap_or(-1), std::mem::take(&mut self.unread))
+    }
+
+    /// Waits for the end, and returns what is left on the screen.
+    pub fn last_screen(mut self) -> vt100::Screen {
+        let deadline = Instant::now() + PATIENCE;
+        while self.read(deadline) {}
+        self.emulator.screen().clone()
     }
 
     /// Says whether the terminal is still open. A spinner never falls silent, hence the deadline.
