@@ -11,10 +11,7 @@ use crate::support::*;
 /// Each scene is a comment, and the commands below it.
 const SCENES: [(&str, &[&str]); 3] = [
     ("Install a public plugin", &["autohand extensions install obra/superpowers --scope project"]),
-    (
-        "Give it to the agents that you use",
-        &["autohand hosts add claude codex --scope project", "ls .claude/skills | head -n 3"],
-    ),
+    ("Give it to the agents that you use", &["autohand hosts add claude codex --scope project"]),
     (
         "An approved tool still cannot read your secrets",
         &[

@@ -15,7 +15,7 @@ fn the_steps_that_need_no_network_print_what_the_page_says() {
     let mut world = World::new();
     follow_steps(&mut world, 1..=6);
     follow_steps(&mut world, 8..=8);
-    assert!(!world.root.join("home/shop").exists());
+    assert!(!world.root.join("home/autohand-tutorial").exists());
 }
 
 #[test]
