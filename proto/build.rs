@@ -8,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use prost_build::{Config, Service, ServiceGenerator};
 use protox::prost_reflect::{DescriptorPool, FieldDescriptor, Kind};
 
 /// Fields whose JSON form differs from the rules in [`serde_attribute`].
@@ -22,6 +23,9 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     ("StateResponse.extension", "flatten"),
 ];
 
+/// Replies that the daemon encodes once and sends many times.
+const REUSED_REPLIES: [&str; 1] = ["ListResponse"];
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=autohand");
     let mut files = fs::read_dir("autohand/v1")?
@@ -35,8 +39,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("descriptor.bin"), compiler.encode_file_descriptor_set())?;
     write_names(&compiler.descriptor_pool(), &out)?;
 
-    let mut builder = tonic_prost_build::configure()
-        .build_transport(false)
+    let mut config = Config::new();
+    config
+        .service_generator(Box::new(Stubs))
         .skip_debug([".autohand.v1.Context"])
         .message_attribute(".", r#"#[derive(serde::Serialize)] #[serde(rename_all = "camelCase")]"#)
         .enum_attribute(".", r#"#[derive(serde::Serialize)] #[serde(rename_all = "snake_case")]"#);
@@ -44,11 +49,27 @@ fn main() -> Result<(), Box<dyn Error>> {
         for field in message.fields() {
             if let Some(attribute) = serde_attribute(&field) {
                 let path = format!(".{}", field.full_name());
-                builder = builder.field_attribute(path, format!("#[serde({attribute})]"));
+                config.field_attribute(path, format!("#[serde({attribute})]"));
             }
         }
     }
-    Ok(builder.compile_fds(compiler.file_descriptor_set())?)
+    Ok(config.compile_fds(compiler.file_descriptor_set())?)
+}
+
+/// tonic's clients and servers, but a server returns each of [`REUSED_REPLIES`] as `Encoded`.
+struct Stubs;
+
+impl ServiceGenerator for Stubs {
+    fn generate(&mut self, mut service: Service, code: &mut String) {
+        let stubs = tonic_prost_build::configure().build_transport(false);
+        stubs.clone().build_server(false).service_generator().generate(service.clone(), code);
+        for method in &mut service.methods {
+            if REUSED_REPLIES.contains(&method.output_type.as_str()) {
+                method.output_type = format!("crate::Encoded<crate::{}>", method.output_type);
+            }
+        }
+        stubs.build_client(false).service_generator().generate(service, code);
+    }
 }
 
 /// Writes the schema's calls, fields and enum values to a file each, one name a line.

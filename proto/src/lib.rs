@@ -2,12 +2,14 @@
 
 mod codes;
 mod conversation;
+mod encoded;
 mod json;
 
 use std::fmt;
 
 pub use codes::{DriftKind, UpdateOutcome};
 pub use conversation::{ClientMessage, DaemonMessage, Event, Input};
+pub use encoded::Encoded;
 pub use generated::*;
 use prost::Message;
 use tonic::metadata::MetadataValue;

@@ -3,6 +3,7 @@
 //! Every query checks the disk's metadata and parses only what changed. The watcher only wakes
 //! subscribers; no answer depends on it.
 
+mod extent;
 mod frozen;
 mod installation;
 mod resolve;
@@ -28,7 +29,7 @@ pub use scan::Scan;
 pub use snapshot::{ActiveTool, Snapshot};
 pub use state::{STATE_FOLDER, State};
 
-use self::watch::Seen;
+use self::{extent::Extent, watch::Seen};
 use crate::{diagnostic::Diagnostic, error::Result, lock, names::Scope, tree::Digest};
 
 /// How long an unused workspace stays cached.
@@ -42,7 +43,7 @@ pub struct Registry {
     home: PathBuf,
     /// Whether project scope is left out.
     isolated: bool,
-    user: Mutex<Option<Arc<Scan>>>,
+    user: Mutex<Option<Look<Scan>>>,
     workspaces: Mutex<HashMap<PathBuf, Workspace>>,
 }
 
@@ -51,7 +52,20 @@ struct Workspace {
     last_used: Instant,
 }
 
-type Latest = Mutex<Option<Arc<Snapshot>>>;
+type Latest = Mutex<Option<Look<Snapshot>>>;
+
+/// What the last look at the disk found. Queries that waited for it share it, if they can.
+struct Look<T> {
+    found: Arc<T>,
+    /// It shows every write that had finished by then. Absent if it is partial or in doubt.
+    as_of: Option<Instant>,
+}
+
+impl<T> Look<T> {
+    fn began_after(&self, moment: Instant) -> bool {
+        self.as_of.is_some_and(|began| began > moment)
+    }
+}
 
 impl Registry {
     pub fn new(home: &Path) -> Self {
@@ -78,55 +92,13 @@ impl Registry {
 
     /// The registry as it is on disk now. It never shows half of a transaction.
     pub fn snapshot(&self, workspace: &Path) -> Arc<Snapshot> {
-        let roots = self.roots(workspace);
-        let mut previous = None;
-        let mut attempt = 1;
-        loop {
-            let before = roots.stamps();
-            let settled = roots.settle();
-            let snapshot = self.scan(workspace, &roots, settled.as_ref().err().map(Box::as_ref));
-            if settled.is_err() || roots.stamps() == before || attempt == ATTEMPTS {
-                return snapshot;
-            }
-            // Staging stirs a root too. Two scans that agree show the settled moment between them.
-            let seen = Some(Seen::of(&snapshot, None));
-            if seen == previous {
-                return snapshot;
-            }
-            previous = seen;
-            attempt += 1;
-        }
+        self.look(workspace, &Extent::All)
     }
 
-    fn scan(&self, workspace: &Path, roots: &Roots, problem: Option<&Diagnostic>) -> Arc<Snapshot> {
-        let refresh = |root: &Root, previous: Option<&Arc<Scan>>| match problem {
-            Some(problem) if problem.scope == Some(root.scope) => {
-                Scan::with_error(root, problem.clone())
-            }
-            _ => Scan::refresh(root, previous),
-        };
-        let latest = self.latest(workspace);
-        // Holding the lock through a scan makes simultaneous first queries parse once.
-        let mut latest = lock(&latest);
-        let user = {
-            let mut user = lock(&self.user);
-            let scan = refresh(&roots.user, user.as_ref());
-            user.insert(scan).clone()
-        };
-        let previous = latest.as_ref().and_then(|snapshot| snapshot.project.as_ref());
-        let project = roots.project.as_ref().map(|root| refresh(root, previous));
-        if let Some(snapshot) = latest.as_ref()
-            && Arc::ptr_eq(&snapshot.user, &user)
-            && snapshot.project.as_ref().map(Arc::as_ptr) == project.as_ref().map(Arc::as_ptr)
-        {
-            return snapshot.clone();
-        }
-        latest.insert(Arc::new(Snapshot::resolve(user, project))).clone()
-    }
-
-    /// Finds an active tool. Any package could have taken its name, so all of them are checked.
+    /// Finds an active tool.
     pub fn tool(&self, workspace: &Path, name: &str) -> Result<ActiveTool> {
-        self.snapshot(workspace).require_tool(name)
+        let owner = |snapshot: &Snapshot| Some(snapshot.tool(name)?.owner);
+        self.snapshot_about(workspace, owner).require_tool(name)
     }
 
     /// An installation together with the digest of that same content, if it has one.
@@ -136,8 +108,9 @@ impl Registry {
         id: &str,
         scope: Option<Scope>,
     ) -> Result<(Entry, Option<Digest>)> {
+        let find = |snapshot: &Snapshot| Some(snapshot.find(id, scope)?.installation.clone());
         loop {
-            let entry = self.snapshot(workspace).require(id, scope)?.clone();
+            let entry = self.snapshot_about(workspace, find).require(id, scope)?.clone();
             let digest = entry.digest().ok();
             let is_same = |now: &Entry| now.revision() == entry.revision();
             if entry.is_current(None)
@@ -148,13 +121,108 @@ impl Registry {
         }
     }
 
+    /// A snapshot that is fresh for the installation that `find` picks, and maybe for no other.
+    fn snapshot_about(
+        &self,
+        workspace: &Path,
+        find: impl Fn(&Snapshot) -> Option<Arc<Installation>>,
+    ) -> Arc<Snapshot> {
+        if let Some(expected) = self.last_known(workspace).and_then(|known| find(&known)) {
+            let extent = Extent::Through(expected);
+            let snapshot = self.look(workspace, &extent);
+            if find(&snapshot).is_some_and(|found| extent.covers(&found)) {
+                return snapshot;
+            }
+        }
+        self.snapshot(workspace)
+    }
+
+    fn look(&self, workspace: &Path, extent: &Extent) -> Arc<Snapshot> {
+        let arrived = Instant::now();
+        let roots = self.roots(workspace);
+        let latest = self.latest(workspace);
+        let mut seen_before = None;
+        let mut attempt = 1;
+        loop {
+            let before = roots.stamps();
+            let problem = roots.settle().err();
+            let mut latest = lock(&latest);
+            if let Some(other) = latest.as_ref()
+                && other.began_after(arrived)
+                && other.found.is_of(&roots)
+            {
+                return other.found.clone();
+            }
+
+            let began = Instant::now();
+            let previous = latest.as_ref().map(|look| &look.found);
+            let snapshot = self.scan(&roots, previous, extent, problem.as_deref());
+            let is_settled = problem.is_none() && roots.stamps() == before;
+            let as_of = if is_settled && extent.is_all() { Some(began) } else { None };
+            *latest = Some(Look { found: snapshot.clone(), as_of });
+            drop(latest);
+            if is_settled || problem.is_some() || attempt == ATTEMPTS {
+                return snapshot;
+            }
+            // Staging stirs a root too. Two scans that agree show the settled moment between them.
+            let seen = Some(Seen::of(&snapshot, None));
+            if seen == seen_before {
+                return snapshot;
+            }
+            seen_before = seen;
+            attempt += 1;
+        }
+    }
+
+    /// Returns `previous` itself if nothing differs.
+    fn scan(
+        &self,
+        roots: &Roots,
+        previous: Option<&Arc<Snapshot>>,
+        extent: &Extent,
+        problem: Option<&Diagnostic>,
+    ) -> Arc<Snapshot> {
+        let refresh = |root: &Root, previous: Option<&Arc<Scan>>| match problem {
+            Some(problem) if problem.scope == Some(root.scope) => {
+                Scan::with_error(root, problem.clone())
+            }
+            _ => Scan::refresh(root, previous, extent),
+        };
+        let arrived = Instant::now();
+        let user = match &mut *lock(&self.user) {
+            // A query from another workspace has just looked.
+            Some(other)
+                if problem.is_none()
+                    && other.began_after(arrived)
+                    && other.found.root == roots.user =>
+            {
+                other.found.clone()
+            }
+            user => {
+                let began = Instant::now();
+                let found = refresh(&roots.user, user.as_ref().map(|look| &look.found));
+                let as_of = if problem.is_none() && extent.is_all() { Some(began) } else { None };
+                user.insert(Look { found, as_of }).found.clone()
+            }
+        };
+        let previous_project = previous.and_then(|snapshot| snapshot.project.as_ref());
+        let project = roots.project.as_ref().map(|root| refresh(root, previous_project));
+        if let Some(snapshot) = previous
+            && Arc::ptr_eq(&snapshot.user, &user)
+            && previous_project.map(Arc::as_ptr) == project.as_ref().map(Arc::as_ptr)
+        {
+            return snapshot.clone();
+        }
+        Arc::new(Snapshot::resolve(user, project))
+    }
+
     /// Forgets the workspaces that nobody has asked about lately.
     pub fn evict(&self) {
         lock(&self.workspaces).retain(|_, workspace| workspace.last_used.elapsed() < RETENTION);
     }
 
     fn last_known(&self, workspace: &Path) -> Option<Arc<Snapshot>> {
-        lock(&self.latest(workspace)).clone()
+        lock(&self.latest(workspace)).as_ref().map(|look| look.found.clone())
     }
 
     fn latest(&self, path: &Path) -> Arc<Latest> {

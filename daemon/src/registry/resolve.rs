@@ -41,7 +41,7 @@ type Owners<'a> = HashMap<(Kind, &'a str), &'a Arc<Installation>>;
 
 /// Names go to project packages first, and then in order of id. The result is sorted by id.
 pub fn resolve(mut installations: Vec<Arc<Installation>>) -> Vec<Entry> {
-    installations.sort_by(|a, b| (a.scope, &a.id).cmp(&(b.scope, &b.id)));
+    installations.sort_by(|a, b| a.rank().cmp(&b.rank()));
     let project_count = installations.partition_point(|one| one.scope == Scope::Project);
     let project = &installations[..project_count];
     let mut owners = Owners::with_capacity(4 * installations.len());
@@ -138,6 +138,11 @@ impl Installation {
         Diagnostic::new(Code::ContributionConflict, &wanted_at.file, message)
             .at(wanted_at.name.clone())
             .hint(format!("rename it, or disable or remove {}", self.id))
+    }
+
+    /// Of two installations that want a name, the one with the lower rank gets it.
+    pub(super) fn rank(&self) -> (Scope, &str) {
+        (self.scope, &self.id)
     }
 
     pub fn is_same_entry(&self, other: &Self) -> bool {

@@ -10,7 +10,7 @@ use std::{
 
 use fs_err as fs;
 
-use super::{Installation, Root, STATE_FOLDER};
+use super::{Extent, Installation, Root, STATE_FOLDER};
 use crate::{
     diagnostic::{Code, Diagnostic},
     error::{Error, Result},
@@ -45,10 +45,10 @@ struct Candidate {
 
 impl Scan {
     /// Returns `previous` itself if nothing differs.
-    pub(super) fn refresh(root: &Root, previous: Option<&Arc<Self>>) -> Arc<Self> {
+    pub(super) fn refresh(root: &Root, previous: Option<&Arc<Self>>, extent: &Extent) -> Arc<Self> {
         match previous {
             Some(previous) if previous.root != *root => Arc::new(Self::list(root, None)),
-            Some(previous) if previous.has_same_entries() => previous.refresh_packages(),
+            Some(previous) if previous.has_same_entries() => previous.refresh_packages(extent),
             _ => Arc::new(Self::list(root, previous.map(Arc::as_ref))),
         }
     }
@@ -70,24 +70,30 @@ impl Scan {
     }
 
     /// The common case: it lists no folder, and costs one `stat` for each file that was read.
-    fn refresh_packages(self: &Arc<Self>) -> Arc<Self> {
-        if self.installations.is_empty() {
+    fn refresh_packages(self: &Arc<Self>, extent: &Extent) -> Arc<Self> {
+        let covered = self.installations.partition_point(|known| extent.covers(known));
+        if covered == 0 {
             return self.clone();
         }
         let base = self.root.path().ok().and_then(Base::open);
-        let refreshed = map_parallel(&self.installations, CHECKS_PER_THREAD, |known| {
-            if known.is_current(base.as_ref()) {
-                return Some(known.clone());
-            }
+        let is_current = map_parallel(&self.installations[..covered], CHECKS_PER_THREAD, |known| {
+            known.is_current(base.as_ref())
+        });
+        let changed: Vec<_> = (0..covered).filter(|index| !is_current[*index]).collect();
+        if changed.is_empty() {
+            return self.clone();
+        }
+        let read_again = map_parallel(&changed, PARSES_PER_THREAD, |index| {
+            let known = &self.installations[*index];
             Installation::read(&self.root, &known.entry, known.state_file.clone()).map(Arc::new)
         });
-        let installations: Vec<_> = refreshed.into_iter().flatten().collect();
-        if installations.iter().map(Arc::as_ptr).eq(self.installations.iter().map(Arc::as_ptr)) {
-            return self.clone();
+        let mut installations: Vec<_> = self.installations.iter().cloned().map(Some).collect();
+        for (index, installation) in changed.into_iter().zip(read_again) {
+            installations[index] = installation;
         }
         Arc::new(Self {
             root: self.root.clone(),
-            installations,
+            installations: installations.into_iter().flatten().collect(),
             errors: Vec::new(),
             leftovers: self.leftovers.clone(),
             evidence: self.evidence.clone(),

@@ -1,9 +1,16 @@
 //! The registry at one moment. A snapshot never changes once it is made.
 
-use std::{collections::HashMap, ops::Deref, sync::Arc, time::Instant};
+use std::{
+    collections::HashMap,
+    ops::Deref,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use super::{
-    Entry, Installation, Scan, State, Status,
+    Entry, Installation, Roots, Scan, State, Status,
     resolve::{refuse_new_conflicts, resolve},
 };
 use crate::{
@@ -20,9 +27,10 @@ pub struct Snapshot {
     pub project: Option<Arc<Scan>>,
     /// By id, and for one id the project's first.
     pub entries: Vec<Entry>,
-    /// Orders the snapshots of one workspace.
-    pub(super) made: Instant,
-    tools: HashMap<String, ActiveTool>,
+    /// No other snapshot has it, and a later one has a higher one.
+    pub generation: u64,
+    /// Made on first use, because listing and installing do without.
+    tools: OnceLock<HashMap<String, ActiveTool>>,
 }
 
 /// One digest over the active packages.
@@ -41,17 +49,23 @@ pub struct ActiveTool {
 
 impl Snapshot {
     pub(super) fn resolve(user: Arc<Scan>, project: Option<Arc<Scan>>) -> Self {
+        static GENERATIONS: AtomicU64 = AtomicU64::new(0);
         let scans = project.iter().chain([&user]);
         let entries = resolve(scans.flat_map(|scan| scan.installations.clone()).collect());
-        let active = entries.iter().filter(|entry| entry.status == Status::Active);
-        let tools = active.flat_map(|entry| ActiveTool::all_of(&entry.installation));
-        Self {
-            tools: tools.map(|tool| (tool.name.to_string(), tool)).collect(),
-            user,
-            project,
-            entries,
-            made: Instant::now(),
-        }
+        let generation = GENERATIONS.fetch_add(1, Ordering::Relaxed);
+        Self { user, project, entries, generation, tools: OnceLock::new() }
+    }
+
+    pub(super) fn is_of(&self, roots: &Roots) -> bool {
+        self.user.root == roots.user
+            && self.project.as_ref().map(|scan| &scan.root) == roots.project.as_ref()
+    }
+
+    fn tools_by_name(&self) -> &HashMap<String, ActiveTool> {
+        self.tools.get_or_init(|| {
+            let tools = self.active(None).flat_map(|entry| ActiveTool::all_of(&entry.installation));
+            tools.map(|tool| (tool.name.to_string(), tool)).collect()
+        })
     }
 
     pub fn scans(&self) -> impl Iterator<Item = &Arc<Scan>> {
@@ -96,12 +110,12 @@ impl Snapshot {
     }
 
     pub fn tool(&self, name: &str) -> Option<ActiveTool> {
-        self.tools.get(name).cloned()
+        self.tools_by_name().get(name).cloned()
     }
 
     /// The active tools, by name.
     pub fn tools(&self) -> Vec<&ActiveTool> {
-        let mut tools: Vec<_> = self.tools.values().collect();
+        let mut tools: Vec<_> = self.tools_by_name().values().collect();
         tools.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         tools
     }
@@ -115,7 +129,8 @@ impl Snapshot {
             .entries
             .iter()
             .find(|entry| entry.package.tools.iter().any(|tool| *tool.name == *name));
-        let hint = match (declarer, closest(name, self.tools.keys().map(String::as_str))) {
+        let hint = match (declarer, closest(name, self.tools_by_name().keys().map(String::as_str)))
+        {
             (Some(entry), _) => {
                 format!("its package is not active; see `autohand extensions show {}`", entry.id)
             }

@@ -7,7 +7,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
     path::PathBuf,
     sync::{Arc, Mutex, Weak},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use tokio::{
@@ -61,7 +61,8 @@ pub struct Subscription {
     feed: Arc<Feed>,
     latest: watch::Receiver<Option<Arc<Snapshot>>>,
     start: Start,
-    seen: Option<Instant>,
+    /// The generation of the last snapshot that it was given.
+    seen: Option<u64>,
 }
 
 impl Watches {
@@ -97,9 +98,9 @@ impl Subscription {
             && self.latest.changed().await.is_ok()
         {
             if let Some(snapshot) = self.latest.borrow_and_update().clone()
-                && snapshot.made > seen
+                && snapshot.generation > seen
             {
-                self.seen = Some(snapshot.made);
+                self.seen = Some(snapshot.generation);
                 return Ok(snapshot);
             }
         }
@@ -113,7 +114,7 @@ impl Subscription {
             Ok(known.unwrap_or_else(|| registry.snapshot(&workspace)))
         })
         .await?;
-        self.seen = Some(snapshot.made);
+        self.seen = Some(snapshot.generation);
         Ok(snapshot)
     }
 }

@@ -6,6 +6,7 @@ mod convert;
 mod daemon;
 mod hosts;
 mod library;
+mod listings;
 mod permissions;
 mod registry;
 mod reports;
@@ -21,6 +22,7 @@ use autohand_shared::{Home, RunFolder};
 use tokio_stream::Stream;
 use tonic::{Request, Response, Status, service::Routes};
 
+use self::listings::Listings;
 use crate::{
     approval::Console,
     caller::Caller,
@@ -43,6 +45,7 @@ pub struct Services {
     permissions: Arc<Permissions>,
     sessions: Arc<Sessions>,
     watches: Arc<Watches>,
+    listings: Arc<Listings>,
     linked_saves: Arc<LinkedSaves>,
     folder: Arc<RunFolder>,
     /// `None` in a client that serves itself.
@@ -66,6 +69,7 @@ impl Services {
             sessions: Arc::default(),
             linked_saves: Arc::new(LinkedSaves::new(watches.clone())),
             watches,
+            listings: Arc::default(),
             registry,
             folder: Arc::new(folder.clone()),
             socket: socket.map(Arc::from),

@@ -1,6 +1,6 @@
 //! The `Registry` service.
 
-use autohand_proto::{self as api, registry_server::Registry};
+use autohand_proto::{self as api, Encoded, registry_server::Registry};
 use tonic::{Request, Response, Streaming};
 
 use super::{
@@ -24,7 +24,7 @@ use crate::{
 
 #[tonic::async_trait]
 impl Registry for Services {
-    type WatchStream = Events<api::ListResponse>;
+    type WatchStream = Events<Encoded<api::ListResponse>>;
     type ChangesStream = Events<api::ChangesResponse>;
     type InstallStream = Events<api::InstallEvent>;
     type RemoveStream = Events<api::RemoveEvent>;
@@ -51,11 +51,13 @@ impl Registry for Services {
         .await
     }
 
-    async fn list(&self, request: Request<api::ListRequest>) -> Reply<api::ListResponse> {
+    async fn list(&self, request: Request<api::ListRequest>) -> Reply<Encoded<api::ListResponse>> {
         let (pass, request) = self.admit(request, Use::Read)?;
         let scope = convert::scope(request.scope)?;
-        self.answer(pass, request.context, move |call| Ok(reports::list(&call.snapshot(), scope)))
-            .await
+        self.answer(pass, request.context, move |call| {
+            Ok(call.services.listings.list(&call.snapshot(), scope))
+        })
+        .await
     }
 
     async fn show(&self, request: Request<api::ShowRequest>) -> Reply<api::ShowResponse> {
@@ -105,8 +107,9 @@ impl Registry for Services {
     async fn watch(&self, request: Request<api::ListRequest>) -> Reply<Self::WatchStream> {
         let (pass, request) = self.admit(request, Use::Read)?;
         let scope = convert::scope(request.scope)?;
+        let listings = self.listings.clone();
         self.follow(pass, request.context, scope, Start::Fresh, move |snapshot, changed| {
-            reports::watched(snapshot, scope, changed)
+            listings.watched(snapshot, scope, changed)
         })
         .await
     }

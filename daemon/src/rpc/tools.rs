@@ -36,7 +36,7 @@ impl Tools for Services {
     async fn show(&self, request: Request<api::ShowToolRequest>) -> Reply<api::ShowToolResponse> {
         let (guard, api::ShowToolRequest { context, name }) = self.admit(request, Use::Read)?;
         self.answer(guard, context, move |call| {
-            let tool = call.snapshot().require_tool(&name)?;
+            let tool = call.services.registry.tool(&call.caller.workspace, &name)?;
             let schema = tool.schema();
             let arguments = parameters::properties(&schema).map(|(key, _)| parameter(&schema, key));
             Ok(api::ShowToolResponse {

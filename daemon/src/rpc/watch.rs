@@ -1,5 +1,7 @@
 //! The streams that follow a registry.
 
+use std::sync::Arc;
+
 use autohand_proto as api;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -11,10 +13,7 @@ use crate::{
     error::{Error, ErrorCode},
     lifecycle::CallGuard,
     names::Scope,
-    registry::{
-        Snapshot,
-        watch::{Seen, Start},
-    },
+    registry::{Snapshot, watch::Start},
 };
 
 impl Services {
@@ -31,21 +30,23 @@ impl Services {
             self.operation(context, Console::unattended()).await?.caller.workspace.clone();
         let mut subscription = self.watches.subscribe(workspace, start);
         let lifecycle = self.lifecycle.clone();
+        let listings = self.listings.clone();
         let (outbound, events) = mpsc::channel(1);
         tokio::spawn(async move {
             let _guard = guard;
             let publish = async {
-                let mut sent: Option<Seen> = None;
+                let mut last: Option<Arc<Snapshot>> = None;
                 // Waiting for room before taking a snapshot is what gives a slow reader the latest.
                 while let Ok(room) = outbound.reserve().await {
                     let snapshot = subscription.next().await?;
-                    let seen = Seen::of(&snapshot, scope);
-                    if sent.as_ref() != Some(&seen) {
-                        let changed =
-                            sent.map(|sent| seen.changed_since(&sent)).unwrap_or_default();
+                    let changed = match &last {
+                        Some(before) => listings.changes(before, &snapshot, scope),
+                        None => Some(Vec::new()),
+                    };
+                    if let Some(changed) = changed {
                         room.send(Ok(report(&snapshot, changed)));
-                        sent = Some(seen);
                     }
+                    last = Some(snapshot);
                 }
                 Ok::<_, Error>(())
             };
