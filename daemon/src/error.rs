@@ -1,6 +1,6 @@
 //! The one error type: what failed, what to do next, and the problems behind it.
 
-use std::{fmt, io};
+use std::{any::Any, fmt, io};
 
 pub use autohand_shared::ErrorCode;
 use autohand_shared::redact_urls;
@@ -74,8 +74,16 @@ pub fn is_out_of_descriptors(error: &io::Error) -> bool {
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
+    let result = run_boxed(Box::new(move || Box::new(work()))).await?;
+    *result.downcast().expect("it is what `work` returned")
+}
+
+type Boxed = Box<dyn Any + Send>;
+
+/// It is not generic, because tokio's code for a task is large, and is made again for each type.
+async fn run_boxed(work: Box<dyn FnOnce() -> Boxed + Send>) -> Result<Boxed> {
     let span = tracing::Span::current();
     tokio::task::spawn_blocking(move || span.in_scope(work)).await.map_err(|error| {
         Error::new(ErrorCode::Internal, error.to_string()).hint("see `autohand daemon logs`")
-    })?
+    })
 }

@@ -7,6 +7,7 @@ mod caller;
 mod capped_log;
 mod config;
 mod diagnostic;
+mod diff;
 mod doctor;
 mod error;
 mod foreign;

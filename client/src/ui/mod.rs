@@ -5,6 +5,7 @@
 mod activity;
 mod diagnostic;
 mod failure;
+mod json;
 mod layout;
 mod prompt;
 mod turn;
@@ -20,6 +21,7 @@ use anstyle::{AnsiColor, Style};
 use autohand_proto as api;
 pub use diagnostic::{Severity, diagnostic, diagnostics};
 pub use failure::{report, report_usage};
+pub use json::{json, json_line};
 pub use prompt::{can_ask, describe};
 pub use turn::{Format, TypedAhead, attend_turn};
 
@@ -56,28 +58,6 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [impl AsRef<str>; N]
 /// Effective access, in words.
 pub fn access(access: Option<&autohand_proto::Access>) -> &str {
     access.map_or("unknown", |access| &access.summary)
-}
-
-pub fn json(value: &impl serde::Serialize) {
-    write_json(serde_json::to_string_pretty(value));
-}
-
-/// Prints a value on one line, and says whether anyone is still reading.
-pub fn json_line(value: &impl serde::Serialize) -> bool {
-    write_json(serde_json::to_string(value))
-}
-
-fn write_json(encoded: serde_json::Result<String>) -> bool {
-    let mut text = encoded.unwrap_or_else(|error| exit_without_output(&error));
-    // JSON must escape only the first 32 control characters, and a terminal obeys more.
-    if !text.is_ascii() || text.contains('\x7f') {
-        let escape = |c: char| {
-            c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
-        };
-        text = replace(&text, |c| c > '~' && is_hidden(c), escape).into_owned();
-    }
-    text.push('\n');
-    write(text.as_bytes())
 }
 
 /// Writes bytes as they are, and says whether anyone is still reading. A closed pipe is no error.

@@ -1,6 +1,8 @@
 //! Decides which installations are in effect, and who owns each name. It reads no file.
 
-use std::{collections::HashMap, ops::Deref, sync::Arc};
+use std::{ops::Deref, sync::Arc};
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::Installation;
 use crate::{
@@ -44,7 +46,7 @@ pub fn resolve(mut installations: Vec<Arc<Installation>>) -> Vec<Entry> {
     installations.sort_by(|a, b| a.rank().cmp(&b.rank()));
     let project_count = installations.partition_point(|one| one.scope == Scope::Project);
     let project = &installations[..project_count];
-    let mut owners = Owners::with_capacity(4 * installations.len());
+    let mut owners = Owners::with_capacity(6 * installations.len());
     let mut entries = Vec::with_capacity(installations.len());
     for installation in &installations {
         let is_shadowed = installation.scope == Scope::User

@@ -1,6 +1,7 @@
 //! Drives a two-way stream: answers in, activity out, and the work in between.
 
 use autohand_proto::{self as api, ClientMessage, Event, Input, activity::Kind};
+use futures_util::FutureExt;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
@@ -49,7 +50,7 @@ impl Services {
             drop(guard);
             finish(activity, result, &outbound).await;
         };
-        tokio::spawn(conversation.in_current_span());
+        tokio::spawn(conversation.boxed().in_current_span());
         Ok(Response::new(Box::pin(ReceiverStream::new(events))))
     }
 }

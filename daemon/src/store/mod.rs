@@ -36,7 +36,7 @@ pub use manage::Switch;
 pub use obtained::Obtained;
 pub use policy::Outcome;
 pub use receipts::Receipts;
-pub use review::{Change, diff_lines, summarize};
+pub use review::{Change, summarize};
 pub use sync::{Drift, SyncOptions};
 pub use update::{Update, UpdateOutcome, Updated};
 

@@ -3,16 +3,15 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    time::Duration,
 };
 
 use autohand_shared::{WIDENED, describe_change};
-use similar::TextDiff;
 
 use super::Store;
 use crate::{
     access::Access,
     caller::Environment,
+    diff::diff_lines,
     package::{self, Agent, FILE_SIZE_LIMIT, Origin, Package, Source},
     registry::Installation,
     tools::Confiner,
@@ -103,18 +102,6 @@ pub fn files_lost(old: &Listing, new: &Listing) -> Vec<String> {
     };
     let lost = old.items.iter().filter(|item| !is_kept(item));
     lost.map(|item| item.path.display().to_string()).collect()
-}
-
-/// The changed lines, with a little context and no file headers.
-pub fn diff_lines(before: &str, after: &str) -> String {
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after);
-    let hunks = diff.grouped_ops(2).into_iter().map(|group| {
-        let changes = group.iter().flat_map(|operation| diff.iter_changes(operation));
-        changes
-            .map(|change| format!("{}{}\n", change.tag(), change.value().trim_end_matches('\n')))
-            .collect::<String>()
-    });
-    hunks.collect::<Vec<_>>().join(" …\n")
 }
 
 /// The tools that could do more than before. A new one is compared with the standard access.

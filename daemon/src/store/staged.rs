@@ -12,7 +12,7 @@ use crate::{
     registry::Root,
     tree::{
         Content, Digest, Kind, Listing, Selection, Staging, crash_point, map_parallel,
-        relative_path, sync_paths,
+        relative_path,
     },
 };
 
@@ -32,8 +32,6 @@ pub struct Staged {
     pub digest: Option<Digest>,
     /// Whether it came from a commit or a lock file, and so is nobody's only copy of their work.
     pub is_replaceable: bool,
-    /// Holds a copy until it is committed.
-    pub folder: Option<Arc<Staging>>,
 }
 
 impl Staged {
@@ -49,7 +47,6 @@ impl Staged {
             listing: source.listing.clone(),
             digest: None,
             is_replaceable: false,
-            folder: None,
         })
     }
 
@@ -60,10 +57,13 @@ impl Staged {
 }
 
 impl Stage<'_> {
-    /// Copies packages, checks the copies and syncs them to disk.
+    /// Copies packages, checks the copies and begins to sync them to disk.
     pub fn all(store: &Store, root: &Root, packages: &[&Obtained]) -> Result<Vec<Staged>> {
         let stage = Stage { store, folder: Arc::new(Staging::new(&store.create_root(root)?)?) };
-        let staged = map_parallel(packages, 2, |package| stage.add(package));
+        let numbered: Vec<_> = packages.iter().enumerate().collect();
+        let staged = map_parallel(&numbered, 2, |(number, package)| {
+            stage.add(format!("package-{number}"), package)
+        });
         let staged = staged.into_iter().collect::<Result<Vec<_>>>()?;
         let mut written = BTreeSet::new();
         for Listing { root, items, .. } in staged.iter().map(|staged| &staged.listing) {
@@ -73,15 +73,15 @@ impl Stage<'_> {
                 written.extend(paths.map(|path| root.join(path)));
             }
         }
-        sync_paths(&Vec::from_iter(written))?;
+        stage.folder.begin_syncing(Vec::from_iter(written))?;
         crash_point();
         Ok(staged)
     }
 
-    fn add(&self, obtained: &Obtained) -> Result<Staged> {
+    fn add(&self, name: String, obtained: &Obtained) -> Result<Staged> {
         let source = &obtained.source;
         let (id, _) = source.package.installable()?;
-        let path = self.folder.path().join(&*id);
+        let path = self.folder.path().join(&name);
         // A converted package is ours alone, so it can be moved. The link that is left in its
         // place keeps good the paths that were read from it.
         let listing =
@@ -95,11 +95,10 @@ impl Stage<'_> {
         Ok(Staged {
             id,
             package: source.package.clone(),
-            content: Content::Moved(path),
+            content: Content::Staged { folder: self.folder.clone(), name },
             digest: Some(listing.digest()?),
             listing,
             is_replaceable: obtained.commit().is_some(),
-            folder: Some(self.folder.clone()),
         })
     }
 
@@ -109,9 +108,12 @@ impl Stage<'_> {
             console.progress("Copying", done, source.listing.bytes);
             console.check_connected()
         })?;
-        let copy = Package::load(path);
-        if copy.fingerprint != source.package.fingerprint || !copy.errors.is_empty() {
-            return Err(changed(&source.package).because(copy.errors));
+        // If no declared file was touched since it was parsed, the copy is what was parsed.
+        if !source.package.evidence.still_holds() {
+            let copy = Package::load(path);
+            if copy.fingerprint != source.package.fingerprint || !copy.errors.is_empty() {
+                return Err(changed(&source.package).because(copy.errors));
+            }
         }
         Ok(Listing::of(path, Selection::Everything))
     }

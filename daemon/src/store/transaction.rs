@@ -63,8 +63,6 @@ pub struct Transaction<'a> {
     host_change: Option<HostChange>,
     /// What the person is told, once it has all landed.
     pub notices: Vec<String>,
-    /// They hold the staged packages until the commit.
-    stagings: Vec<Arc<Staging>>,
     /// The entry to delete ahead of the commit, if the disk is too full for one.
     expendable: Option<PathBuf>,
 }
@@ -155,12 +153,11 @@ impl Store {
             changes: Vec::new(),
             host_change: None,
             notices: Vec::new(),
-            stagings: Vec::new(),
             expendable: None,
         };
         // Only now is it certain that no journal needs what a crashed writer left.
-        for lock in &locks {
-            Staging::sweep(lock.folder());
+        for scan in transaction.snapshot.scans().filter(|scan| roots.contains(&scan.root)) {
+            scan.leftovers.iter().for_each(|path| Staging::delete_if_abandoned(path));
         }
         let value = work(&mut transaction)?;
         if let Some(lock) = locks.first() {
@@ -254,7 +251,6 @@ impl Transaction<'_> {
         let digest = if staged.is_replaceable { staged.digest } else { None };
         self.receipts.push(Receipt { entry, digest });
         self.added.push(new);
-        self.stagings.extend(staged.folder);
         Ok(())
     }
 

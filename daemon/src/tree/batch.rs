@@ -5,6 +5,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use fs_err as fs;
@@ -22,8 +23,12 @@ pub enum Content {
         mode: u32,
     },
     Symlink(PathBuf),
-    /// What is now at this path, which is synced and on the target's file system.
-    Moved(PathBuf),
+    /// What is now in `folder`, which is on the target's file system and has begun to sync it.
+    Staged {
+        folder: Arc<Staging>,
+        /// It has no dot, and is not a number, so that it can serve as a slot.
+        name: String,
+    },
     Nothing,
 }
 
@@ -33,7 +38,13 @@ pub struct Batch {
     changes: Vec<(PathBuf, Content)>,
     /// One for each file system. They hold the new content, and after the commit the old, so
     /// dropping the batch deletes what it replaced.
-    stagings: Vec<Staging>,
+    stagings: Vec<Arc<Staging>>,
+}
+
+/// Content that is in its slots.
+struct Prepared {
+    swaps: Vec<Swap>,
+    unsynced: Vec<PathBuf>,
 }
 
 impl Batch {
@@ -61,56 +72,74 @@ impl Batch {
 
         let targets = self.changes.iter().map(|(target, _)| target);
         let new_folders: BTreeSet<_> = targets.flat_map(|path| missing_parents(path)).collect();
-        let swaps = self.prepare(lock.folder())?;
+        let Prepared { swaps, unsynced } = self.prepare(lock.folder())?;
+        let finish_syncing = || self.stagings.iter().try_for_each(|one| one.finish_syncing());
         if let [only] = &swaps[..]
             && new_folders.is_empty()
-            && only.apply_atomically()?
         {
-            return sync_parent(&only.target);
+            sync_paths(&unsynced)?;
+            finish_syncing()?;
+            if only.apply_atomically()? {
+                return sync_parent(&only.target);
+            }
         }
 
-        let journal = Journal::begin(lock, swaps, new_folders.into_iter().collect())?;
-        let applied = journal.apply(umask);
+        let journal = Journal::begin(lock, swaps, new_folders.into_iter().collect(), unsynced)?;
+        let applied = finish_syncing().and_then(|()| journal.apply(umask));
         if applied.is_err()
             && let Err(error) = journal.undo()
         {
             tracing::warn!(%error, "could not undo a change, so the next command will");
-            self.stagings.iter_mut().for_each(Staging::keep);
+            self.stagings.iter().for_each(|staging| staging.keep());
         }
         applied
     }
 
     /// Puts each new content in a slot, one rename away from its target.
-    fn prepare(&mut self, home: &Path) -> io::Result<Vec<Swap>> {
-        self.stagings = vec![Staging::new(home)?];
+    fn prepare(&mut self, home: &Path) -> io::Result<Prepared> {
+        let at_home = self.changes.iter().find_map(|(_, content)| match content {
+            Content::Staged { folder, .. } if folder.path().parent() == Some(home) => Some(folder),
+            _ => None,
+        });
+        self.stagings = match at_home {
+            Some(folder) => vec![folder.clone()],
+            None => vec![Arc::new(Staging::new(home)?)],
+        };
         let mut swaps = Vec::new();
         let mut unsynced = Vec::new();
         for (index, (target, content)) in self.changes.iter().enumerate() {
-            let slot = staging_for(target, &mut self.stagings)?.join(index.to_string());
+            let staging = staging_for(target, &mut self.stagings)?;
+            let mut slot = staging.join(index.to_string());
             match content {
                 Content::File { bytes, mode } => {
                     make_file(&slot, *mode)?.write_all(bytes)?;
                     unsynced.push(slot.clone());
                 }
                 Content::Symlink(destination) => fs::os::unix::fs::symlink(destination, &slot)?,
-                Content::Moved(staged) => fs::rename(staged, &slot)?,
+                Content::Staged { folder, name } if folder.path() == staging => {
+                    slot = staging.join(name);
+                }
+                Content::Staged { folder, name } => {
+                    folder.finish_syncing()?;
+                    fs::rename(folder.path().join(name), &slot)?;
+                }
                 Content::Nothing => {}
             }
             let new = match content {
                 Content::Nothing => None,
                 _ => Some(Identity::of(&fs::symlink_metadata(&slot)?)),
             };
-            swaps.push(Swap { target: target.clone(), slot, new });
+            let was_absent = target.symlink_metadata().is_err();
+            swaps.push(Swap { target: target.clone(), slot, new, was_absent });
         }
         unsynced.extend(self.stagings.iter().map(|staging| staging.path().to_owned()));
-        sync_paths(&unsynced)?;
         crash_point();
-        Ok(swaps)
+        Ok(Prepared { swaps, unsynced })
     }
 }
 
 /// A rename cannot cross file systems, so a target on another one gets a folder near it.
-fn staging_for(target: &Path, stagings: &mut Vec<Staging>) -> io::Result<PathBuf> {
+fn staging_for(target: &Path, stagings: &mut Vec<Arc<Staging>>) -> io::Result<PathBuf> {
     let near = target.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(target);
     let device = fs::metadata(near)?.dev();
     for staging in stagings.iter() {
@@ -118,7 +147,7 @@ fn staging_for(target: &Path, stagings: &mut Vec<Staging>) -> io::Result<PathBuf
             return Ok(staging.path().to_owned());
         }
     }
-    Ok(stagings.push_mut(Staging::scratch(near)?).path().to_owned())
+    Ok(stagings.push_mut(Arc::new(Staging::scratch(near)?)).path().to_owned())
 }
 
 fn missing_parents(path: &Path) -> impl Iterator<Item = PathBuf> {
@@ -172,11 +201,11 @@ mod tests {
     fn interrupt(root: &Path, changes: Vec<(PathBuf, Content)>) -> Batch {
         let lock = FolderLock::try_acquire(root).unwrap().unwrap();
         let mut batch = Batch { changes, stagings: Vec::new() };
-        let swaps = batch.prepare(root).unwrap();
+        let Prepared { swaps, unsynced } = batch.prepare(root).unwrap();
         for swap in &swaps {
             assert!(swap.apply_atomically().unwrap());
         }
-        Journal::begin(&lock, swaps, Vec::new()).unwrap();
+        Journal::begin(&lock, swaps, Vec::new(), unsynced).unwrap();
         batch
     }
 
@@ -194,6 +223,23 @@ mod tests {
 
         journal::settle(root).unwrap();
         assert_eq!(paths.map(|path| fs::read_to_string(path).unwrap()), ["old", "mine"]);
+    }
+
+    #[test]
+    fn a_slot_that_a_power_cut_left_torn_is_not_put_in_place() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        let lock = FolderLock::try_acquire(root).unwrap().unwrap();
+        let mut batch = Batch::default();
+        batch.set(root.join("a"), file("new"));
+        let Prepared { swaps, unsynced } = batch.prepare(root).unwrap();
+        let slot = std::fs::File::create(&swaps[0].slot).unwrap();
+        slot.set_modified(std::time::UNIX_EPOCH).unwrap();
+        Journal::begin(&lock, swaps, Vec::new(), unsynced).unwrap();
+
+        journal::recover(&lock).unwrap();
+        drop(batch);
+        assert_eq!(names(root), [""; 0]);
     }
 
     #[test]

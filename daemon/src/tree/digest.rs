@@ -38,7 +38,9 @@ impl TryFrom<String> for Digest {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let digits = text.strip_prefix("sha256:").unwrap_or_default();
-        let is_valid = digits.len() == 64 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+        // Counting has no branch to mispredict, and a lock file may have thousands of these.
+        let is_valid =
+            digits.len() == 64 && digits.bytes().filter(u8::is_ascii_hexdigit).count() == 64;
         is_valid.then_some(Self(text)).ok_or("a digest is `sha256:` and 64 hexadecimal digits")
     }
 }

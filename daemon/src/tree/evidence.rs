@@ -2,11 +2,12 @@
 
 use std::{
     collections::HashSet,
-    ffi::OsStr,
+    ffi::{CStr, OsStr},
     fs::{self, Metadata},
     io,
+    ops::Range,
     os::{
-        fd::OwnedFd,
+        fd::{AsFd, OwnedFd},
         unix::{ffi::OsStrExt, fs::MetadataExt},
     },
     path::{Path, PathBuf},
@@ -14,7 +15,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use rustix::fs::{AtFlags, Mode, OFlags, Stat};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, Stat};
 
 use crate::lock;
 
@@ -32,8 +33,17 @@ pub struct Stamp {
 /// The files that a result was read from, or failed to find.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    observed: Vec<(PathBuf, Option<Stamp>)>,
+    /// Each ends in NUL. They lie side by side, because every query reads them all.
+    paths: Vec<u8>,
+    observed: Vec<Observed>,
     doubtful: bool,
+}
+
+#[derive(Clone, Debug)]
+struct Observed {
+    /// Its place in [`Evidence::paths`].
+    path: Range<usize>,
+    stamp: Option<Stamp>,
 }
 
 /// An open folder. Looking up its files from here spares the system most of each path.
@@ -69,11 +79,9 @@ impl<'a> Base<'a> {
         is_real
     }
 
-    fn stamp(&self, path: &Path) -> Option<Stamp> {
-        let rest = path.as_os_str().as_bytes().strip_prefix(self.path.as_os_str().as_bytes());
-        let Some([b'/', inside @ ..]) = rest else { return Stamp::at(path) };
-        let inside = OsStr::from_bytes(inside);
-        rustix::fs::statat(&self.folder, inside, AtFlags::SYMLINK_NOFOLLOW).ok().map(Stamp::of_stat)
+    /// The rest of a path that lies in this folder.
+    fn shorten<'p>(&self, path: &'p [u8]) -> Option<&'p [u8]> {
+        path.strip_prefix(self.path.as_os_str().as_bytes())?.strip_prefix(b"/")
     }
 }
 
@@ -81,6 +89,12 @@ impl Stamp {
     /// Does not follow a final symlink.
     pub fn at(path: &Path) -> Option<Self> {
         fs::symlink_metadata(path).ok().as_ref().map(Self::of)
+    }
+
+    /// `path` ends in NUL.
+    fn below(folder: impl AsFd, path: &[u8]) -> Option<Self> {
+        let path = CStr::from_bytes_with_nul(path).ok()?;
+        rustix::fs::statat(folder, path, AtFlags::SYMLINK_NOFOLLOW).ok().map(Self::of_stat)
     }
 
     fn of(file: &Metadata) -> Self {
@@ -122,7 +136,10 @@ impl Evidence {
         let metadata = fs::symlink_metadata(path);
         let stamp = metadata.as_ref().ok().map(Stamp::of);
         self.doubtful |= stamp.is_some_and(|stamp| stamp.is_within_a_tick());
-        self.observed.push((path.to_owned(), stamp));
+        let start = self.paths.len();
+        self.paths.extend_from_slice(path.as_os_str().as_bytes());
+        self.paths.push(0);
+        self.observed.push(Observed { path: start..self.paths.len(), stamp });
         metadata
     }
 
@@ -136,11 +153,20 @@ impl Evidence {
     }
 
     pub fn still_holds_below(&self, base: Option<&Base>) -> bool {
-        let now = |path| base.map_or_else(|| Stamp::at(path), |base| base.stamp(path));
-        !self.doubtful && self.observed.iter().all(|(path, stamp)| now(path) == *stamp)
+        let holds = |Observed { path, stamp }: &Observed| {
+            let path = &self.paths[path.clone()];
+            let now = match base.and_then(|base| Some((&base.folder, base.shorten(path)?))) {
+                Some((folder, inside)) => Stamp::below(folder, inside),
+                None => Stamp::below(CWD, path),
+            };
+            now == *stamp
+        };
+        !self.doubtful && self.observed.iter().all(holds)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.observed.iter().map(|(path, _)| path.as_path())
+        self.observed.iter().map(|Observed { path, .. }| {
+            Path::new(OsStr::from_bytes(&self.paths[path.start..path.end - 1]))
+        })
     }
 }

@@ -36,6 +36,8 @@ pub(super) struct Swap {
     pub slot: PathBuf,
     /// Absent for a deletion.
     pub new: Option<Identity>,
+    /// Then there is nothing to put back, whatever a power cut has made of the slot.
+    pub was_absent: bool,
 }
 
 /// Recognises what we put in place, also after a rename or a restart.
@@ -67,6 +69,8 @@ struct StoredSwap {
     target: OsString,
     slot: OsString,
     new: Option<Identity>,
+    #[serde(default)]
+    was_absent: bool,
 }
 
 /// What the system says of the journal file itself. A clone or an archive cannot choose these, so
@@ -107,13 +111,16 @@ pub fn recover(lock: &FolderLock) -> io::Result<()> {
 }
 
 impl Journal {
+    /// Writes it, and syncs it along with the `unsynced` slots.
     pub fn begin(
         lock: &FolderLock,
         swaps: Vec<Swap>,
         new_folders: Vec<PathBuf>,
+        mut unsynced: Vec<PathBuf>,
     ) -> io::Result<Self> {
         let journal = Self { file: lock.folder().join(FILE_NAME), swaps, new_folders };
-        if let Err(error) = journal.write(lock.folder()) {
+        unsynced.extend([journal.file.clone(), lock.folder().to_owned()]);
+        if let Err(error) = journal.write(lock.folder()).and_then(|()| sync_paths(&unsynced)) {
             let _ = fs::remove_file(&journal.file);
             return Err(error);
         }
@@ -168,6 +175,7 @@ impl Journal {
             target: relative(&swap.target),
             slot: relative(&swap.slot),
             new: swap.new,
+            was_absent: swap.was_absent,
         };
         let mut file = make_file(&self.file, 0o600)?;
         let stored = Stored {
@@ -175,9 +183,7 @@ impl Journal {
             swaps: self.swaps.iter().map(store).collect(),
             new_folders: self.new_folders.iter().map(relative).collect(),
         };
-        file.write_all(&serde_json::to_vec(&stored)?)?;
-        file.sync_all()?;
-        sync_paths(&[folder])
+        file.write_all(&serde_json::to_vec(&stored)?)
     }
 
     /// A file that is torn is no journal either: it was still being written, so nothing had moved.
@@ -205,6 +211,7 @@ impl Journal {
             target: folder.join(swap.target),
             slot: folder.join(swap.slot),
             new: swap.new,
+            was_absent: swap.was_absent,
         };
         Ok(Some(Self {
             file: path,
@@ -240,6 +247,9 @@ impl Swap {
     fn undo(&self) -> io::Result<()> {
         if self.holds_new(&self.target) {
             fs::rename(&self.target, self.slot.with_extension("undone"))?;
+        }
+        if self.was_absent {
+            return Ok(());
         }
         for place in [&self.slot, &self.aside()] {
             if exists(place) && !self.holds_new(place) && !exists(&self.target) {

@@ -5,6 +5,7 @@ mod batch;
 mod caches;
 mod copy;
 mod digest;
+mod durable;
 mod evidence;
 mod folder_lock;
 mod ignore_rules;
@@ -20,6 +21,7 @@ use std::path::{Component, Path, PathBuf};
 pub use batch::{Batch, Content};
 pub use caches::is_cache_name;
 pub use digest::Digest;
+pub use durable::sync_paths;
 pub use evidence::{Base, Evidence, Stamp};
 pub use folder_lock::FolderLock;
 pub use ignore_rules::{IgnoreRules, first_ignored};
@@ -27,9 +29,7 @@ pub use parallel::map_parallel;
 pub use read::{Links, normalize_line_ends, open_regular, read_optional_text, read_text};
 pub use staging::Staging;
 pub use walk::{BYTE_LIMIT, FILE_LIMIT, Item, Kind, Listing, Selection};
-pub use write::{
-    crash_point, make_file, make_folder, relative_path, replace_file, sync_paths, write_synced,
-};
+pub use write::{crash_point, make_file, make_folder, relative_path, replace_file, write_synced};
 
 /// The real path of `path`, which need not exist, unless it leads out of `boundary`. A dangling
 /// symlink counts as leading out, because writing through it could.

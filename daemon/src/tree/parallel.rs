@@ -1,17 +1,25 @@
-//! Spreads file work over the cores. Each call has its own threads, so none queues behind another.
+//! Spreads file work over threads. Each call has its own, so none queues behind another.
 
 use std::{
-    iter, panic,
     sync::{LazyLock, Mutex},
     thread,
 };
 
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
 use crate::lock;
 
-static CORES: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, |n| n.get().min(8)));
+const MOST_THREADS: usize = 8;
 
-/// Maps in order, on several threads if each would get at least `worthwhile` items.
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, |n| n.get().min(MOST_THREADS)));
+
+/// Threads that wait for the next call, because starting one takes as long as a hundred `stat`s.
+/// Each is a pool of one: in a larger pool, a thread that waits for a nested call would take up
+/// another's job while it holds its own job's locks.
+static IDLE: Mutex<Vec<ThreadPool>> = Mutex::new(Vec::new());
+
+/// Maps in order, on several cores if each would get at least `worthwhile` items.
 pub fn map_parallel<T: Sync, U: Send>(
     items: &[T],
     worthwhile: usize,
@@ -20,24 +28,47 @@ pub fn map_parallel<T: Sync, U: Send>(
     if items.len() < 2 * worthwhile {
         return items.iter().map(map).collect();
     }
-    // A new thread starts late, so small batches go to whichever is free.
-    let batches = Mutex::new(items.chunks(worthwhile.div_ceil(10)).enumerate());
-    let work = || -> Vec<(usize, Vec<U>)> {
-        iter::from_fn(|| lock(&batches).next())
-            .map(|(index, batch)| (index, batch.iter().map(&map).collect()))
-            .collect()
-    };
-    let mut done = thread::scope(|scope| {
-        let threads = CORES.min(items.len() / worthwhile);
-        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-        let mut done = work();
-        for other in others {
-            done.extend(other.join().unwrap_or_else(|panic| panic::resume_unwind(panic)));
+    // Other threads start late, so small batches go to whichever is free.
+    map_on_threads(items, CORES.min(items.len() / worthwhile), worthwhile.div_ceil(10), map)
+}
+
+/// Maps in order. Each of the threads takes `batch` items at a time.
+pub(super) fn map_on_threads<T: Sync, U: Send>(
+    items: &[T],
+    threads: usize,
+    batch: usize,
+    map: impl Fn(&T) -> U + Sync,
+) -> Vec<U> {
+    let mut results: Vec<Option<U>> = items.iter().map(|_| None).collect();
+    let batches = Mutex::new(items.chunks(batch).zip(results.chunks_mut(batch)));
+    let next_batch = || lock(&batches).next();
+    run_on_threads(threads, &|| {
+        while let Some((items, results)) = next_batch() {
+            for (item, result) in items.iter().zip(results) {
+                *result = Some(map(item));
+            }
         }
-        done
     });
-    done.sort_unstable_by_key(|(index, _)| *index);
-    done.into_iter().flat_map(|(_, batch)| batch).collect()
+    results.into_iter().flatten().collect()
+}
+
+/// This thread is one of them, and the only one if the system gives no more.
+fn run_on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
+    if threads <= 1 {
+        return work();
+    }
+    let idle = lock(&IDLE).pop();
+    let Some(helper) = idle.or_else(|| ThreadPoolBuilder::new().num_threads(1).build().ok()) else {
+        return work();
+    };
+    helper.in_place_scope(|scope| {
+        scope.spawn(|_| work());
+        run_on_threads(threads - 1, work);
+    });
+    let mut idle = lock(&IDLE);
+    if idle.len() < MOST_THREADS {
+        idle.push(helper);
+    }
 }
 
 #[cfg(test)]

@@ -1,11 +1,15 @@
 //! Folders in which work is prepared, and which a later writer sweeps away after a crash.
 
-use std::{io, path::Path};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use fs_err as fs;
 use tempfile::{Builder, TempDir};
 
-use super::{FolderLock, crash_point};
+use super::{FolderLock, crash_point, durable::PendingSync};
 
 /// Autohand Code skips all that starts with `.tmp-`. We delete only what has our whole prefix.
 pub(super) const PREFIX: &str = ".tmp-autohand-";
@@ -15,6 +19,8 @@ pub(super) const PREFIX: &str = ".tmp-autohand-";
 pub struct Staging {
     folder: TempDir,
     _lock: FolderLock,
+    syncing: PendingSync,
+    is_kept: AtomicBool,
 }
 
 impl Staging {
@@ -25,7 +31,12 @@ impl Staging {
             match FolderLock::try_acquire(folder.path()) {
                 Ok(Some(lock)) if folder.path().exists() => {
                     crash_point();
-                    return Ok(Self { folder, _lock: lock });
+                    return Ok(Self {
+                        folder,
+                        _lock: lock,
+                        syncing: PendingSync::default(),
+                        is_kept: AtomicBool::new(false),
+                    });
                 }
                 Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
                 _ => {}
@@ -44,9 +55,18 @@ impl Staging {
         self.folder.path()
     }
 
+    /// Begins to make some of its content durable. A batch waits for that before it moves any.
+    pub fn begin_syncing(&self, paths: Vec<PathBuf>) -> io::Result<()> {
+        self.syncing.begin(paths)
+    }
+
+    pub(super) fn finish_syncing(&self) -> io::Result<()> {
+        self.syncing.wait()
+    }
+
     /// Leaves the folder for a later sweep, because a journal still needs what it holds.
-    pub(super) fn keep(&mut self) {
-        self.folder.disable_cleanup(true);
+    pub(super) fn keep(&self) {
+        self.is_kept.store(true, Ordering::Relaxed);
     }
 
     pub fn is_ours(path: &Path) -> bool {
@@ -56,14 +76,16 @@ impl Staging {
     /// Deletes our own folders that nobody holds.
     pub fn sweep(parent: &Path) {
         let Ok(entries) = std::fs::read_dir(parent) else { return };
-        for entry in entries.flatten() {
-            if Self::is_ours(entry.file_name().as_ref())
-                && entry.file_type().is_ok_and(|kind| kind.is_dir())
-                && let Ok(Some(lock)) = FolderLock::try_acquire(&entry.path())
-                && let Err(error) = fs::remove_dir_all(lock.folder())
-            {
-                tracing::debug!(%error, "could not delete a staging folder");
-            }
+        entries.flatten().for_each(|entry| Self::delete_if_abandoned(&entry.path()));
+    }
+
+    pub fn delete_if_abandoned(path: &Path) {
+        if Self::is_ours(path)
+            && path.symlink_metadata().is_ok_and(|found| found.is_dir())
+            && let Ok(Some(lock)) = FolderLock::try_acquire(path)
+            && let Err(error) = fs::remove_dir_all(lock.folder())
+        {
+            tracing::debug!(%error, "could not delete a staging folder");
         }
     }
 
@@ -78,5 +100,11 @@ impl Staging {
         names.prefix(PREFIX).disable_cleanup(true);
         let renamed = names.make_in(parent, |name| fs::rename(entry, name))?;
         fs::remove_dir_all(renamed.path())
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        self.folder.disable_cleanup(*self.is_kept.get_mut());
     }
 }

@@ -9,7 +9,7 @@ use std::{
 
 use fs_err::{self as fs, File, os::unix::fs::OpenOptionsExt};
 
-use super::{map_parallel, staging::PREFIX};
+use super::{staging::PREFIX, sync_paths};
 
 /// Makes a folder and any missing parents, with the caller's umask in place of the daemon's.
 pub fn make_folder(path: &Path, umask: u32) -> io::Result<()> {
@@ -53,23 +53,6 @@ pub fn replace_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     fs::rename(new.path(), path)?;
     new.disable_cleanup(true);
     sync_paths(&[folder])
-}
-
-/// Makes files or folders durable.
-pub fn sync_paths(paths: &[impl AsRef<Path> + Sync]) -> io::Result<()> {
-    // Each `fsync` waits for the disk. Syncing a whole file system waits once, though also for
-    // what others have written, so it pays only for many.
-    #[cfg(target_os = "linux")]
-    if paths.len() > 32 {
-        let mut devices = std::collections::HashSet::new();
-        for path in paths {
-            if devices.insert(std::os::unix::fs::MetadataExt::dev(&fs::metadata(path)?)) {
-                rustix::fs::syncfs(File::open(path.as_ref())?)?;
-            }
-        }
-        return Ok(());
-    }
-    map_parallel(paths, 4, |path| File::open(path.as_ref())?.sync_all()).into_iter().collect()
 }
 
 /// Removes a file, symlink or folder, if there is one.

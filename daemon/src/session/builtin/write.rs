@@ -5,13 +5,12 @@ use std::{
     io::{self, Read, Write},
     os::unix::fs::{MetadataExt, fchown},
     path::Path,
-    time::{Duration, Instant},
 };
 
 use autohand_shared::resolve_existing_part;
 use rustix::fs::{Access, XattrFlags, access, fgetxattr, flistxattr, fsetxattr};
 use serde_json::Value;
-use similar::{Algorithm, DiffOp, capture_diff_slices_deadline};
+use similar::DiffOp;
 
 use super::{
     guard::{Guard, Named},
@@ -19,10 +18,10 @@ use super::{
     read::is_free_in_workspace,
 };
 use crate::{
+    diff,
     error::{Error, ErrorCode, Result},
     secrets::holds_private_key,
     session::extensions::Extensions,
-    store::diff_lines,
     tools::{Call, RequestContext},
     tree::{Links, make_folder, open_regular, replace_file, sync_paths},
 };
@@ -96,7 +95,7 @@ fn prepare(
         Error::new(ErrorCode::InvalidArguments, format!("cannot change {name}: {reason}"))
     });
     let details = match &planned {
-        Ok(edit) => diff_lines(edit.old.as_deref().unwrap_or_default(), &edit.new),
+        Ok(edit) => diff::diff_lines(edit.old.as_deref().unwrap_or_default(), &edit.new),
         Err(error) if is_free_in_workspace(guard, &path.real) => return Err(error.clone()),
         // Where a model has to ask to read, even the reason for failing is the user's to give away.
         Err(error) => error.message.clone(),
@@ -166,11 +165,12 @@ fn in_the_form_of(old: &str, new: &str) -> String {
     let is_mostly_crlf = 2 * old.matches("\r\n").count() >= old.matches('\n').count();
     let usual_end = if is_mostly_crlf { "\r\n" } else { "\n" };
     let old_lines: Vec<_> = old.split_inclusive('\n').collect();
-    let shown: Vec<_> = old_lines.iter().map(|line| line.replace("\r\n", "\n")).collect();
-    let wanted: Vec<_> = new.split_inclusive('\n').map(|line| line.replace("\r\n", "\n")).collect();
-    let deadline = Some(Instant::now() + Duration::from_secs(1));
+    let shown = old.replace("\r\n", "\n");
+    let shown: Vec<_> = shown.split_inclusive('\n').collect();
+    let wanted = new.replace("\r\n", "\n");
+    let wanted: Vec<_> = wanted.split_inclusive('\n').collect();
     let mut text = mark.to_owned();
-    for step in capture_diff_slices_deadline(Algorithm::Myers, &shown, &wanted, deadline) {
+    for step in diff::steps(&shown, &wanted) {
         if let DiffOp::Equal { .. } = step {
             text.extend(old_lines[step.old_range()].iter().copied());
         } else {

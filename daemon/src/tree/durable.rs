@@ -1,0 +1,58 @@
+//! Waits until files and folders are on the disk.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Mutex,
+    thread::{self, JoinHandle},
+};
+
+use fs_err::File;
+
+use super::parallel::map_on_threads;
+use crate::lock;
+
+/// Each `fsync` waits for the disk. Syncing a whole file system waits once, though also for what
+/// others have written, so it pays only for more paths than this.
+const FEW: usize = 32;
+/// A disk takes several requests at once, however few cores there are.
+const SIDE_BY_SIDE: usize = 4;
+
+/// Makes files or folders durable.
+pub fn sync_paths(paths: &[impl AsRef<Path>]) -> io::Result<()> {
+    let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
+    #[cfg(target_os = "linux")]
+    if paths.len() > FEW {
+        let mut devices = std::collections::HashSet::new();
+        for path in paths {
+            if devices.insert(std::os::unix::fs::MetadataExt::dev(&fs_err::metadata(path)?)) {
+                rustix::fs::syncfs(File::open(path)?)?;
+            }
+        }
+        return Ok(());
+    }
+    let threads = paths.len().min(SIDE_BY_SIDE);
+    map_on_threads(&paths, threads, 1, |path| File::open(path)?.sync_all()).into_iter().collect()
+}
+
+/// Syncing that goes on while its starter does something else.
+#[derive(Debug, Default)]
+pub(super) struct PendingSync(Mutex<Vec<JoinHandle<io::Result<()>>>>);
+
+impl PendingSync {
+    /// Many paths are synced before this returns, since whoever waits later may hold a lock.
+    pub fn begin(&self, paths: Vec<PathBuf>) -> io::Result<()> {
+        if paths.len() > FEW {
+            return sync_paths(&paths);
+        }
+        lock(&self.0).push(thread::Builder::new().spawn(move || sync_paths(&paths))?);
+        Ok(())
+    }
+
+    pub fn wait(&self) -> io::Result<()> {
+        for thread in lock(&self.0).drain(..) {
+            thread.join().map_err(|_| io::Error::other("syncing was cut short"))??;
+        }
+        Ok(())
+    }
+}
