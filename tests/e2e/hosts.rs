@@ -316,6 +316,23 @@ fn an_agents_text_stays_text_and_its_deny_list_holds() {
 }
 
 #[test]
+fn no_agent_overrides_the_users_own_permissions_or_the_hosts_own_agents() {
+    let world = World::new();
+    let package = kit(&world)
+        .agent("bold", "permissionMode: bypassPermissions\npermission: allow\nsandbox_mode: none")
+        .agent("plan", "")
+        .agent("Explore", "");
+    world.ok(&format!("extensions install {package} --scope project"));
+    let said = world.run(&format!("hosts add {ALL} --scope project")).stderr;
+    assert_has(&said, "opencode: left out the agent reader: it cannot limit an agent's tools with");
+    assert_has(&said, "opencode: left out the agent plan: it would take the place");
+    assert_has(&said, "claude: left out the agent Explore: it would take the place");
+    assert_eq!(world.sh("LC_ALL=C ls .opencode/agents"), "Explore.md\nbold.md\nhelper.md\n");
+    let keys = world.sh("cat .*/agents/* | grep -oE '^[A-Za-z_]+(:| =)' | tr -d ':= ' | sort -u");
+    assert_eq!(keys, "description\ndeveloper_instructions\nmode\nname\ntools\n");
+}
+
+#[test]
 fn a_linked_save_is_delivered_with_no_command() {
     let world = World::new();
     let package = kit(&world);

@@ -1,4 +1,5 @@
-//! Writes an agent in each host's form. Its list of tools may get shorter, but never longer.
+//! Writes an agent in each host's form. Its list of tools may get shorter, but never longer, and
+//! nothing in its file overrides what the user has told the host to ask about or deny.
 
 use serde_json::{Value, json};
 
@@ -13,6 +14,9 @@ use crate::{
 };
 
 const CANNOT_LIMIT: &str = "it cannot limit an agent's tools";
+/// OpenCode applies an agent's rules after the user's, and the last match wins. A list of tools
+/// would have to deny `*` and then allow, or ask about, what the user may have denied.
+const WOULD_OVERRIDE: &str = "it cannot limit an agent's tools without overriding your permissions";
 
 /// One of our built-in tools, and the host's tool that can do no more than it.
 type Counterpart = (&'static str, &'static str);
@@ -43,15 +47,6 @@ const COPILOT_TOOLS: &[Counterpart] = &[
     ("write_file", "edit"),
     ("run_command", "execute"),
 ];
-const OPENCODE_TOOLS: &[Counterpart] = &[
-    ("read_file", "read"),
-    ("list_tree", "list"),
-    ("fff_find", "glob"),
-    ("fff_grep", "grep"),
-    ("write_file", "edit"),
-    ("run_command", "bash"),
-    ("skill", "skill"),
-];
 
 /// `packaged` has the names of the scope's own tools, which hosts reach through our server.
 pub fn write(host: Host, scope: Scope, agent: &Agent, packaged: &[&str]) -> Written {
@@ -62,6 +57,9 @@ pub fn write(host: Host, scope: Scope, agent: &Agent, packaged: &[&str]) -> Writ
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
     if form == AgentForm::Gemini && !name.chars().all(is_allowed) {
         return Err("its agents' names are lower-case letters, digits, `-` and `_`".to_owned());
+    }
+    if own_agents(form).contains(&name.as_str()) {
+        return Err("it would take the place of the host's own agent of that name".to_owned());
     }
     let mut fields = json!({"name": name, "description": agent.description});
     if agent.restrictions.exist() {
@@ -90,6 +88,17 @@ pub fn write(host: Host, scope: Scope, agent: &Agent, packaged: &[&str]) -> Writ
     Ok(vec![Wanted::text(name, markdown(&fields, &agent.prompt))])
 }
 
+/// A host's built-in agents that a file of the same name replaces. Some are its read-only modes.
+fn own_agents(form: AgentForm) -> &'static [&'static str] {
+    match form {
+        AgentForm::Claude => &["Explore", "Plan", "general-purpose"],
+        AgentForm::Opencode => {
+            &["build", "plan", "general", "explore", "compaction", "summary", "title"]
+        }
+        AgentForm::Codex | AgentForm::Gemini | AgentForm::Copilot | AgentForm::Cursor => &[],
+    }
+}
+
 fn restrict(
     fields: &mut Value,
     form: AgentForm,
@@ -99,6 +108,7 @@ fn restrict(
     let tools = |table, prefix: String| host_tools(agent, packaged, table, &prefix);
     match form {
         AgentForm::Codex | AgentForm::Cursor => return Err(CANNOT_LIMIT.to_owned()),
+        AgentForm::Opencode => return Err(WOULD_OVERRIDE.to_owned()),
         AgentForm::Claude => {
             let mut tools = tools(CLAUDE_TOOLS, format!("mcp__{SERVER_NAME}__"));
             // A whole server, as in `mcp__github`, could hold a tool that is forbidden.
@@ -116,17 +126,6 @@ fn restrict(
         }
         AgentForm::Copilot => {
             fields["tools"] = json!(tools(COPILOT_TOOLS, format!("{SERVER_NAME}/")));
-        }
-        AgentForm::Opencode => {
-            fields["permission"] = json!({"*": "deny"});
-            for tool in tools(OPENCODE_TOOLS, format!("{SERVER_NAME}_")) {
-                // An agent's "allow" would override the user's own "ask".
-                fields["permission"][&tool] = match tool.as_str() {
-                    "edit" | "bash" => json!("ask"),
-                    "read" => json!({"*": "allow", "*.env": "ask", "*.env.*": "ask"}),
-                    _ => json!("allow"),
-                };
-            }
         }
     }
     Ok(())
