@@ -55,7 +55,7 @@ impl Environment {
 
     /// A variable that gives a time limit in seconds.
     pub fn seconds(&self, name: &str) -> Option<Duration> {
-        Duration::try_from_secs_f64(self.get(name)?.to_str()?.parse().ok()?).ok()
+        parse_seconds(self.get(name)?.to_str()?)
     }
 
     /// The user's own home folder, which is not the Autohand home.
@@ -63,6 +63,11 @@ impl Environment {
         let from_account = || Some(directories::BaseDirs::new()?.home_dir().to_owned());
         self.get("HOME").map(PathBuf::from).or_else(from_account)
     }
+}
+
+/// Reads a number of seconds, such as `1.5`.
+pub fn parse_seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.parse().ok()?).ok()
 }
 
 /// The real path of the folder named by `exact`, or else of the workspace that `cwd` lies in.

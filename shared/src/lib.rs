@@ -18,6 +18,6 @@ pub use schema::{PortableTool, portable_tool};
 pub use slot::{Liveness, Slot, SlotLock, Start};
 pub use text::{
     MODEL_STDERR_LIMIT, MODEL_STDOUT_LIMIT, MODEL_TEXT_LIMIT, WIDENED, bounded, describe_change,
-    describe_run, hex,
+    describe_run, hex, text_of,
 };
 pub use world::{Confinement, World, is_sandboxed, starting_umask};

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use autohand_shared::resolve_existing_part;
+use autohand_shared::{resolve_existing_part, text_of};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -346,9 +346,4 @@ impl Verdict {
             Some(HookDecision::Deny) => HookAnswer::Deny,
         }
     }
-}
-
-/// A text as it is, and any other value as JSON.
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

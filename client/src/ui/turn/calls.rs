@@ -1,6 +1,7 @@
 //! A model's call as one line.
 
 use autohand_proto::ToolCall;
+use autohand_shared::text_of;
 use serde_json::{Map, Value};
 use textwrap::core::display_width;
 
@@ -47,10 +48,6 @@ pub fn ended(call: &ToolCall, width: usize) -> String {
 pub fn failed(call: &ToolCall, reason: &str, width: usize) -> String {
     let line = format!("{RED}!{RED:#} {} → {}", clip(&title(call), width / 2), on_one_line(reason));
     textwrap::fill(&line, wrapping(width).subsequent_indent("  ")) + "\n"
-}
-
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn on_one_line(text: &str) -> String {

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{message::Finish, provider::Provider};
 use crate::{
+    caller::parse_seconds,
     diagnostic::shorten,
     error::{Error, ErrorCode},
 };
@@ -207,15 +208,11 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         let date = httpdate::parse_http_date(text).ok()?;
         Some(date.duration_since(SystemTime::now()).unwrap_or_default())
     };
-    seconds(text).or_else(until_date)
+    parse_seconds(text).or_else(until_date)
 }
 
 /// Gemini gives the wait in the body, as a `google.rpc.RetryInfo`.
 fn retry_delay(error: &Value) -> Option<Duration> {
     let mut details = error["details"].as_array()?.iter();
-    details.find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?))
-}
-
-fn seconds(text: &str) -> Option<Duration> {
-    Duration::try_from_secs_f64(text.parse().ok()?).ok()
+    details.find_map(|detail| parse_seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?))
 }
