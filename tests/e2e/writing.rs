@@ -172,7 +172,8 @@ fn a_tool_has_its_own_help() {
     install_deploy(&world);
     let shown = world.ok("tools show t");
     assert_has(&shown, "  dry_run=<boolean>  (default: false)\n      Change nothing\n");
-    assert_has(&shown, "  file=<path>  (optional)\n");
+    assert_has(&shown, "  file=<path>  (optional, passed as -f)\n");
+    assert_eq!(each(&world.json("tools show t")["arguments"], "flag"), ["", "", "-f"]);
     assert_eq!(world.ok("tools run t --help"), shown);
     assert_eq!(world.ok("tools run t stage=live --yes -h"), shown);
     assert_has(world.ok("tools run --help"), "--dry-run");

@@ -37,11 +37,14 @@ pub async fn run(app: &App, name: String) -> Result<Exit> {
 }
 
 fn show_parameter(parameter: &api::Parameter) {
-    let need = match &parameter.default {
+    let mut need = match &parameter.default {
         Some(default) => format!("default: {default}"),
         None if parameter.required => "required".to_owned(),
         None => "optional".to_owned(),
     };
+    if let Some(flag) = &parameter.flag {
+        need.push_str(&format!(", passed as {flag}"));
+    }
     let kind =
         if parameter.path && parameter.r#type == "string" { "path" } else { &parameter.r#type };
     ui::paragraph(format!("  {}=<{kind}>  ({need})", parameter.name));

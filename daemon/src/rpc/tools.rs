@@ -114,6 +114,7 @@ fn parameter(schema: &Value, name: &str) -> api::Parameter {
         description: get("description").and_then(Value::as_str).unwrap_or_default().to_owned(),
         choices: parameters::choices(schema, value).unwrap_or_default(),
         path: parameters::is_path(schema, property) || parameters::is_path(schema, value),
+        flag: parameters::flag(schema, property).map(str::to_owned),
     }
 }
 
