@@ -138,6 +138,10 @@ fn a_transcript_that_was_cut_anywhere_goes_on_and_a_damaged_one_is_refused() {
             assert_has(world.ok(&format!("session show {id}")), "> more\nFine.");
         }
     }
+    let (up_to_the_answer, _) = whole.trim_end().rsplit_once('\n').unwrap();
+    world.write(&path, up_to_the_answer);
+    assert_eq!(world.ok("--continue -p more"), "Fine.\n");
+    assert_eq!(world.read(&path).matches("Fine.").count(), 2, "a line needs no line break");
     for (damaged, reason) in [
         (whole.replacen("{\"reply\"", "{oops", 1), "damaged on line 3"),
         (whole.replacen("\"version\":1", "\"version\":2", 1), "upgrade autohand"),

@@ -76,6 +76,19 @@ fn the_first_row_that_applies_decides() {
 }
 
 #[test]
+fn an_allow_rule_covers_no_pattern_that_could_become_a_denied_command() {
+    let world = World::new();
+    world.write("secret", "");
+    world.install_tool("first", "echo s*");
+    world.install_tool("later", "echo files: s*");
+    world.configure(json!({"permissions": {"allowList": ["echo *"]}}));
+    assert_eq!(world.ok("tools run first"), "secret\n");
+    world.configure(json!({"permissions": {"allowList": ["echo *"], "denyList": ["echo secret"]}}));
+    world.fails("tools run first", "nobody can be asked");
+    assert_eq!(world.ok("tools run later"), "files: secret\n");
+}
+
+#[test]
 fn hooks_see_the_call_and_changed_input_is_judged_afresh() {
     let world = World::new();
     world.install_tool("say", "echo {{text}}");

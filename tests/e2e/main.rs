@@ -20,6 +20,7 @@ mod guides;
 mod hosts;
 mod import;
 mod language_server;
+mod limits;
 mod mcp;
 mod model;
 mod output;

@@ -119,6 +119,12 @@ impl Rule {
             || (tool == RUN_COMMAND && self.tool.is_some() && catches(&self.written, text))
     }
 
+    /// Whether it could catch a command that has more arguments after this `beginning`.
+    pub fn could_catch(&self, tool: &str, beginning: &str) -> bool {
+        (self.is_for(tool) && could_catch(&self.pattern, beginning))
+            || (tool == RUN_COMMAND && self.tool.is_some() && could_catch(&self.written, beginning))
+    }
+
     /// Whether it is for this tool and this absolute path.
     pub fn catches_path(&self, tool: &str, path: impl AsRef<Path>) -> bool {
         self.is_for(tool)
@@ -173,7 +179,6 @@ fn covers(pattern: &str, text: &str) -> bool {
 
 /// `git push *` also catches a plain `git push`, and spacing does not matter.
 fn catches(pattern: &str, text: &str) -> bool {
-    let plain = |text: &str| text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
     let pattern = plain(pattern);
     let text = plain(text);
     let catches_text = |text: &str| {
@@ -183,6 +188,23 @@ fn catches(pattern: &str, text: &str) -> bool {
             || pattern.strip_suffix(":*").is_some_and(is_under)
     };
     catches_text(&text) || without_leading_options(&text).any(|text| catches_text(&text))
+}
+
+/// Whether the pattern, up to its first wildcard, agrees with a command's `beginning`.
+fn could_catch(pattern: &str, beginning: &str) -> bool {
+    let pattern = plain(pattern);
+    let fixed = pattern.split(['*', '?']).next().unwrap_or_default().trim_end_matches(':');
+    let agrees = |beginning: &str| {
+        let beginning = format!("{beginning} ");
+        fixed.starts_with(&beginning) || beginning.starts_with(fixed)
+    };
+    let beginning = plain(beginning);
+    agrees(&beginning) || without_leading_options(&beginning).any(|text| agrees(&text))
+}
+
+/// In lower case, with one space between words.
+fn plain(text: &str) -> String {
+    text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// For `git -C . push`: `git . push` and `git push`. Nothing says which options take a value.
@@ -256,6 +278,22 @@ mod tests {
         ] {
             assert_eq!(rule(Action::Allow, entry).matches(RUN_COMMAND, command), allows, "{entry}");
             assert_eq!(rule(Action::Deny, entry).matches(RUN_COMMAND, command), denies, "{entry}");
+        }
+    }
+
+    #[test]
+    fn a_deny_rule_could_catch_only_what_begins_as_it_does() {
+        for (entry, beginning, could) in [
+            ("git push *", "git", true),
+            ("git push *", "git -C .", true),
+            ("Bash(git push:*)", "git", true),
+            ("git * --force", "git push", true),
+            ("git push *", "git add", false),
+            ("github *", "git", false),
+            ("read_file:*.pem", "cat", false),
+        ] {
+            let rule = rule(Action::Deny, entry);
+            assert_eq!(rule.could_catch(RUN_COMMAND, beginning), could, "{entry}");
         }
     }
 

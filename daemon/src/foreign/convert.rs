@@ -246,8 +246,9 @@ impl Draft {
         let original = item.text.as_ref().map_err(String::clone)?;
         let (path, rewritten) = match item.form {
             Form::Skill => {
-                let settings = tree.text(&folder_of(&item.file).join(skill::CODEX_SETTINGS)).ok();
-                let text = skill::skill(original, name, settings.as_deref(), notes)?;
+                let file = folder_of(&item.file).join(skill::CODEX_SETTINGS);
+                let settings = tree.has(&file).then(|| tree.text(&file));
+                let text = skill::skill(original, name, settings, notes)?;
                 (item.file.display().to_string(), text)
             }
             Form::Command => (
@@ -265,10 +266,11 @@ impl Draft {
             return Err(format!("another is called `{name}` too"));
         }
         declared.push(path.clone());
+        if item.form != Form::Agent {
+            let text = rewritten.as_ref().unwrap_or(original);
+            Report::first_error(Code::InvalidSkill, &item.file, text, Skill::parse)?;
+        }
         if let Some(text) = rewritten {
-            if item.form != Form::Agent {
-                Report::first_error(Code::InvalidSkill, &item.file, &text, Skill::parse)?;
-            }
             self.texts.insert(path.into(), text);
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Finds a plugin's skills, commands and agents, and tells them from fixtures and prompt files.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     path::{Path, PathBuf},
 };
 
@@ -25,7 +25,14 @@ const PROSE: [&str; 8] =
     ["readme", "agents", "claude", "gemini", "changelog", "contributing", "license", "skill"];
 
 pub fn items(tree: &mut Tree, manifest: &Manifest, notes: &mut Vec<Note>) -> Vec<Item> {
-    let mut finder = Finder { tree, manifest, notes, items: Vec::new(), taken: BTreeSet::new() };
+    let mut finder = Finder {
+        tree,
+        manifest,
+        notes,
+        items: Vec::new(),
+        taken: BTreeSet::new(),
+        names: Names::default(),
+    };
     finder.find_skills();
     finder.find_commands();
     finder.find_agents();
@@ -33,16 +40,16 @@ pub fn items(tree: &mut Tree, manifest: &Manifest, notes: &mut Vec<Note>) -> Vec
     let others = finder.other_skills();
     let items = finder.items;
 
-    for file in others {
-        if manifest.has_listed_skills {
-            // It belongs to another of the marketplace's plugins.
-            let folder = folder_of(&file);
-            if !items.iter().any(|item| item.file.starts_with(folder)) {
-                tree.files.retain(|path, _| !path.starts_with(folder));
-            }
-        } else {
-            notes
-                .push(NoteKind::LeftOut.note(format!("{} (not where skills are)", file.display())));
+    if manifest.has_listed_skills {
+        // They belong to the marketplace's other plugins.
+        let needed: BTreeSet<_> = items.iter().flat_map(|item| item.file.ancestors()).collect();
+        let folders = others.iter().map(|file| folder_of(file));
+        let spare: BTreeSet<_> = folders.filter(|folder| !needed.contains(folder)).collect();
+        tree.files.retain(|path, _| !path.ancestors().any(|folder| spare.contains(folder)));
+    } else {
+        for file in others {
+            let text = format!("{} (not where skills are)", file.display());
+            notes.push(NoteKind::LeftOut.note(text));
         }
     }
     items
@@ -55,6 +62,14 @@ struct Finder<'a> {
     items: Vec<Item>,
     /// The items' real files. Two paths to one file give one item.
     taken: BTreeSet<PathBuf>,
+    names: Names,
+}
+
+/// Each name that has been given, with the last number that was tried after it.
+#[derive(Default)]
+struct Names {
+    of_skills: HashMap<String, usize>,
+    of_agents: HashMap<String, usize>,
 }
 
 impl Finder<'_> {
@@ -231,6 +246,8 @@ impl Finder<'_> {
 
     fn named(&mut self, key: &str) -> Vec<Named> {
         let mut paths = self.manifest.paths(key, self.notes);
+        let mut seen = BTreeSet::new();
+        paths.retain(|Named { path, .. }| seen.insert(path.clone()));
         paths.retain(|Named { path, .. }| {
             let exists = self.tree.below(path).next().is_some();
             // Many a manifest names the usual folder without having one.
@@ -256,27 +273,30 @@ impl Finder<'_> {
         let original = own_name.as_deref().unwrap_or(fallback);
         let names = [slug(original), slug(fallback), form.to_string()];
         let wanted = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
-        let name = self.free_name(form, wanted);
+        let name = self.names.give(form, wanted);
         if name != original.replace('/', "-") {
             self.notes.push(NoteKind::Renamed.note(format!("{form} {original} to {name}")));
         }
         self.items.push(Item { form, name, file: file.to_owned(), text });
     }
+}
 
-    fn free_name(&self, form: Form, wanted: String) -> String {
-        let is_taken = |name: &str| {
-            self.items.iter().any(|item| item.form.kind() == form.kind() && item.name == name)
-        };
+impl Names {
+    /// `wanted`, or else the first free name that is made from it.
+    fn give(&mut self, form: Form, wanted: String) -> String {
+        let given = if form == Form::Agent { &mut self.of_agents } else { &mut self.of_skills };
         let stem = &wanted[..wanted.len().min(55)];
         let mut name = wanted.clone();
-        if is_taken(&name) && form == Form::Command {
+        if given.contains_key(&name) && form == Form::Command {
             name = slug(&format!("{stem}-command"));
         }
-        let mut number = 1;
-        while is_taken(&name) {
+        let mut number = given.get(&wanted).copied().unwrap_or(1);
+        while given.contains_key(&name) {
             number += 1;
             name = slug(&format!("{stem}-{number}"));
         }
+        given.insert(name.clone(), 1);
+        given.insert(wanted, number);
         name
     }
 }

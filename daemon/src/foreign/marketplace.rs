@@ -13,6 +13,7 @@ use crate::{
 };
 
 const SIZE_LIMIT: u64 = 16 << 20;
+const PLUGIN_LIMIT: usize = 10_000;
 
 pub struct Marketplace {
     pub plugins: Vec<Listed>,
@@ -65,6 +66,9 @@ impl Marketplace {
             let Some(text) = text else { continue };
             let Format { metadata, plugins } =
                 serde_json::from_str(&text).map_err(|error| unreadable(error.to_string()))?;
+            if plugins.len() > PLUGIN_LIMIT {
+                return Err(unreadable(format!("it passes the limit of {PLUGIN_LIMIT} plugins")));
+            }
             let plugin_root = metadata["pluginRoot"].as_str().unwrap_or(".");
             return Ok(Some(Self {
                 plugins: plugins.into_iter().map(|entry| Listed::new(entry, plugin_root)).collect(),

@@ -16,7 +16,7 @@ pub const CODEX_SETTINGS: &str = "agents/openai.yaml";
 pub fn skill(
     text: &str,
     name: &str,
-    codex_settings: Option<&str>,
+    codex_settings: Option<Result<String, String>>,
     notes: &mut Vec<Note>,
 ) -> Result<Option<String>, String> {
     let markdown = Markdown::parse(text)?;
@@ -53,8 +53,9 @@ pub fn skill(
 }
 
 /// A policy that is there but cannot be read counts as a no.
-fn keeps_from_the_model(settings: &str) -> bool {
+fn keeps_from_the_model(settings: Result<String, String>) -> bool {
     const KEY: &str = "allow_implicit_invocation";
+    let Ok(settings) = settings else { return true };
     let text = format!("---\n{}\n---\n", settings.trim_start_matches("---"));
     match Markdown::parse(&text) {
         Ok(read) if !read.is_loose => read

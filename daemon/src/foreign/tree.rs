@@ -61,8 +61,17 @@ impl Upstream {
                 listing.items.push(Item { path: path.to_owned(), kind });
             }
         }
+        listing.items.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
         listing
     }
+}
+
+/// The items of a sorted listing whose path starts with the same bytes as `path`.
+fn starting_like<'a>(listing: &'a Listing, path: &'a Path) -> impl Iterator<Item = &'a Item> {
+    let first = listing.items.partition_point(|item| item.path.as_os_str() < path.as_os_str());
+    let start = path.as_os_str().as_encoded_bytes();
+    let from_there = listing.items[first..].iter();
+    from_there.take_while(move |item| item.path.as_os_str().as_encoded_bytes().starts_with(start))
 }
 
 fn is_stray_link(path: &Path) -> bool {
@@ -156,7 +165,7 @@ impl Reader<'_> {
                 self.boundary.get_or_init(|| self.upstream.list(boundary))
             };
             let inside = target.strip_prefix(&listing.root).unwrap_or(&target);
-            for item in &listing.items {
+            for item in starting_like(listing, inside) {
                 if let Ok(rest) = item.path.strip_prefix(inside) {
                     found = true;
                     let path = path.components().chain(rest.components()).collect();

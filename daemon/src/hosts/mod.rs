@@ -5,6 +5,8 @@
 //! together with its own changes.
 
 mod agents;
+#[cfg(test)]
+mod fuzz;
 mod host;
 mod merge;
 mod places;

@@ -3,7 +3,7 @@
 
 use jsonc_parser::{
     ParseOptions,
-    cst::{CstInputValue, CstNode, CstObject, CstRootNode},
+    cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -117,7 +117,10 @@ impl Document {
             (Tree::Json(root), entry) => {
                 let mut object = root.object_value_or_create()?;
                 for key in outer {
-                    object = object.object_value_or_create(key)?;
+                    object = match property(&object, key) {
+                        Some(found) => found.value()?.as_object()?,
+                        None => object.object_value_or_create(key)?,
+                    };
                 }
                 put_json(&object, last, entry)
             }
@@ -182,8 +185,8 @@ impl Document {
         match &mut self.tree {
             Tree::Json(root) => {
                 let object = json_node(root, outer).and_then(|node| node.as_object());
-                if let Some(property) = object.and_then(|object| object.get(last)) {
-                    property.remove();
+                if let Some(found) = object.and_then(|object| property(&object, last)) {
+                    found.remove();
                 }
             }
             Tree::Toml { document, .. } => {
@@ -205,13 +208,21 @@ impl Document {
 }
 
 fn json_node(root: &CstRootNode, keys: &[String]) -> Option<CstNode> {
-    keys.iter().try_fold(root.value()?, |node, key| node.as_object()?.get(key)?.value())
+    keys.iter().try_fold(root.value()?, |node, key| property(&node.as_object()?, key)?.value())
+}
+
+/// Of two with the same key, hosts read the last.
+fn property(object: &CstObject, key: &str) -> Option<CstObjectProp> {
+    object.properties().into_iter().rfind(|property| {
+        property.name().is_some_and(|name| name.decoded_value().is_ok_and(|name| name == key))
+    })
 }
 
 fn put_json(object: &CstObject, key: &str, entry: &Entry) -> Option<()> {
-    match (entry, object.get(key)) {
-        (Entry::Item(item), _) => drop(object.array_value_or_create(key)?.append(to_json(item))),
-        (Entry::Value(value), Some(property)) => property.set_value(to_json(value)),
+    match (entry, property(object, key)) {
+        (Entry::Item(item), Some(found)) => drop(found.value()?.as_array()?.append(to_json(item))),
+        (Entry::Item(item), None) => drop(object.array_value_or_create(key)?.append(to_json(item))),
+        (Entry::Value(value), Some(found)) => found.set_value(to_json(value)),
         (Entry::Value(value), None) => drop(object.append(key, to_json(value))),
     }
     Some(())

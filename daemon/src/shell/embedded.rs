@@ -8,12 +8,13 @@ use super::{
 /// What `find -exec` runs, or a shell's `-c` behind any program, as in `docker exec box sh -c …`.
 pub fn commands_inside(command: &Command) -> Vec<Command> {
     let invocation = Invocation::new(command);
-    let inner = if invocation.program() == "find" {
+    let is_run_by_find = invocation.program() == "find";
+    let inner = if is_run_by_find {
         find_actions(&invocation)
     } else {
         Vec::from_iter(shell_in_arguments(&invocation))
     };
-    inner.into_iter().map(|words| Command { words, ..command.clone() }).collect()
+    inner.into_iter().map(|words| Command { words, is_run_by_find, ..command.clone() }).collect()
 }
 
 /// The words of each `-exec`, and of the actions like it.

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::syntax::{Command, Script, Word};
+use super::syntax::{Command, Script, Word, leading_name};
 
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash", "${SHELL}", "${BASH}"];
 
@@ -14,17 +14,24 @@ struct Wrapper {
     short: &'static str,
     /// The long options that take a value.
     long: &'static [&'static str],
+    /// The short options that take a value only in their own word, as in `xargs -i%`.
+    joined: &'static str,
     /// How many operands come before the command.
     operands: usize,
 }
 
 const fn wrapper(name: &'static str, short: &'static str, long: &'static [&str]) -> Wrapper {
-    Wrapper { name, short, long, operands: 0 }
+    Wrapper { name, short, long, joined: "", operands: 0 }
 }
 
+const XARGS_OPTIONS: &[&str] =
+    &["arg-file", "delimiter", "max-args", "max-procs", "max-chars", "process-slot-var"];
 const WRAPPERS: &[Wrapper] = &[
+    wrapper("!", "", &[]),
+    wrapper("builtin", "", &[]),
     wrapper("busybox", "", &[]),
     wrapper("command", "", &[]),
+    wrapper("coproc", "", &[]),
     wrapper("env", "uCSa", &["unset", "chdir", "split-string", "argv0"]),
     wrapper("exec", "a", &[]),
     Wrapper { operands: 1, ..wrapper("flock", "wE", &["wait", "timeout", "conflict-exit-code"]) },
@@ -36,11 +43,7 @@ const WRAPPERS: &[Wrapper] = &[
     wrapper("time", "fo", &["format", "output"]),
     Wrapper { operands: 1, ..wrapper("timeout", "ks", &["kill-after", "signal"]) },
     wrapper("watch", "nq", &["interval", "equexit"]),
-    wrapper(
-        "xargs",
-        "adEILnPs",
-        &["arg-file", "delimiter", "max-args", "max-procs", "max-chars", "process-slot-var"],
-    ),
+    Wrapper { joined: "eil", ..wrapper("xargs", "adEIJLnPs", XARGS_OPTIONS) },
 ];
 
 /// How the words of one simple command are used.
@@ -78,6 +81,10 @@ impl<'a> Invocation<'a> {
         let mut start = 0;
         while start < count {
             invocation.programs.push(start);
+            if start + 1 < count && is_assignment(&invocation.words[start]) {
+                start += 1;
+                continue;
+            }
             match invocation.wrapper().and_then(|wrapper| invocation.wrapped(wrapper, start + 1)) {
                 Some(Wrapped::Program(next)) => start = next,
                 Some(Wrapped::Code(first)) => {
@@ -99,6 +106,10 @@ impl<'a> Invocation<'a> {
     /// The index of that program's first argument.
     pub fn first_argument(&self) -> usize {
         self.programs.last().map_or(0, |start| start + 1)
+    }
+
+    pub fn arguments(&self) -> &[String] {
+        &self.words[self.first_argument()..]
     }
 
     pub fn is_shell(&self) -> bool {
@@ -132,9 +143,15 @@ impl<'a> Invocation<'a> {
 
     /// The text that `xargs -I` replaces with its input.
     pub fn xargs_marker(&self) -> Option<&str> {
-        let pair =
-            self.programs.windows(2).find(|pair| base_name(&self.words[pair[0]]) == "xargs")?;
-        (pair[0] + 1..pair[1]).find_map(|at| self.marker_in_option(at))
+        self.xargs_markers().next().map(|(marker, _)| marker)
+    }
+
+    /// Each such text, with the index of the program that its `xargs` runs.
+    pub fn xargs_markers(&self) -> impl Iterator<Item = (&str, usize)> {
+        let pairs = self.programs.windows(2);
+        pairs.filter(|pair| base_name(&self.words[pair[0]]) == "xargs").flat_map(move |pair| {
+            (pair[0] + 1..pair[1]).filter_map(move |at| Some((self.marker_in_option(at)?, pair[1])))
+        })
     }
 
     /// Reads `-I X`, `-IX`, `-J X`, `-i[X]` and `--replace[=X]`.
@@ -188,7 +205,7 @@ impl<'a> Invocation<'a> {
             }
             at += usize::from(value_follows);
         }
-        while matches!(wrapper.name, "env" | "time") && self.words.get(at)?.contains('=') {
+        while wrapper.name == "env" && self.words.get(at)?.contains('=') {
             at += 1;
         }
         at += wrapper.operands;
@@ -203,7 +220,10 @@ impl<'a> Invocation<'a> {
         let mut at = self.first_argument();
         let count = self.words.len();
         match self.program() {
-            "eval" | "alias" => Some(Code::Words(at..count)),
+            "eval" | "alias" => {
+                at += usize::from(self.words.get(at).is_some_and(|word| word == "--"));
+                Some(Code::Words(at..count))
+            }
             "trap" => {
                 at += usize::from(self.words.get(at)? == "--");
                 (at < count).then_some(Code::Words(at..at + 1))
@@ -217,6 +237,7 @@ impl<'a> Invocation<'a> {
     /// Reads a shell's options, which start at `at`. `sh -n` only checks syntax, and runs nothing.
     fn code_of_shell(&self, mut at: usize) -> Option<Code> {
         let mut letters = String::new();
+        let is_undone = self.words[at..].iter().any(|word| word.starts_with('+'));
         while let Some(option) = self.words.get(at).and_then(|word| word.strip_prefix(['-', '+'])) {
             if !self.command.words[at].is_literal() {
                 return Some(Code::File(at));
@@ -226,7 +247,7 @@ impl<'a> Invocation<'a> {
                 "" | "-" => break,
                 "-rcfile" | "-init-file" => at += 1,
                 long if long.starts_with('-') => {}
-                "n" if self.words[at - 1] == "-n" => return None,
+                "n" if self.words[at - 1] == "-n" && !is_undone => return None,
                 short => {
                     letters.push_str(short);
                     at += short.matches(['o', 'O']).count();
@@ -247,7 +268,10 @@ impl Wrapper {
     fn takes_next_word(&self, option: &str) -> bool {
         match option.strip_prefix('-') {
             Some(long) => self.long.iter().any(|name| name.starts_with(long)),
-            None => self.first_with_value(option).len() == 1,
+            None => {
+                let rest = self.first_with_value(option);
+                rest.len() == 1 && self.short.contains(rest)
+            }
         }
     }
 
@@ -262,8 +286,16 @@ impl Wrapper {
 
     /// A group of short options, from the first one that takes a value.
     fn first_with_value<'a>(&self, options: &'a str) -> &'a str {
-        options.trim_start_matches(|letter| !self.short.contains(letter))
+        options.trim_start_matches(|letter| {
+            !self.short.contains(letter) && !self.joined.contains(letter)
+        })
     }
+}
+
+/// Bash takes `name+=value` as an assignment, and `name=value` also after `time` or `coproc`.
+fn is_assignment(word: &str) -> bool {
+    let name = leading_name(word);
+    !name.is_empty() && word[name.len()..].trim_start_matches('+').starts_with('=')
 }
 
 pub fn is_shell(program: &str) -> bool {

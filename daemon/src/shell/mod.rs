@@ -5,10 +5,10 @@
 //! an argument, so it is not what confines a tool.
 //!
 //! Each module uses only those before it: `syntax` and `quoting`, `invocation`, `embedded`,
-//! `parse`, `danger`, `reading` and `flow`, `bash`, `template`, `render` and `lints`.
+//! `parse`, `danger` and `doubt`, `reading` and `flow`, `template`, `render` and `lints`.
 
-mod bash;
 mod danger;
+mod doubt;
 mod embedded;
 mod flow;
 mod invocation;

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use super::{
     danger::{self, Folders},
+    doubt,
     invocation::{Invocation, base_name},
-    parse::{InnerScript, parse, parse_inner},
+    parse::{InnerScript, parse, parse_bash, parse_inner},
     syntax::{Problem, Script},
 };
 
@@ -25,7 +26,7 @@ pub struct CommandLine {
 pub struct Reading {
     pub commands: Vec<SimpleCommand>,
     /// Whether there is more to it than its commands' words: a file redirection, a substitution,
-    /// an assignment or a function.
+    /// an assignment, a function, or anything else that `doubt` names.
     pub reaches_beyond_words: bool,
     /// Whether it starts something with `&`.
     pub starts_jobs: bool,
@@ -41,14 +42,29 @@ pub struct SimpleCommand {
     pub words: Vec<String>,
     /// The index of each word that names a program: any wrappers, then the one that they run.
     pub programs: Vec<usize>,
+    /// The index from which its arguments are known only when it runs, as for `*.rs`.
+    pub open_from: Option<usize>,
 }
 
 impl CommandLine {
     /// Reads text that has no placeholders, such as a model's command.
     pub fn parse(text: &str, folders: Folders) -> Result<Self, Problem> {
-        let script = parse(text, Vec::new())?;
-        let reading = Reading::of(&script, &|span| text[span].to_owned(), folders)?;
-        Ok(Self { text: text.to_owned(), reading })
+        Self::read(text, &parse(text, Vec::new())?, folders)
+    }
+
+    /// The same for bash, whose extensions are then no error.
+    pub fn parse_bash(text: &str, folders: Folders) -> Result<Self, Problem> {
+        Self::read(text, &parse_bash(text)?, folders)
+    }
+
+    fn read(text: &str, script: &Script, folders: Folders) -> Result<Self, Problem> {
+        let reading = Reading::of(script, &|span| text[span].to_owned(), folders)?;
+        Ok(Self::new(text.to_owned(), reading))
+    }
+
+    pub(super) fn new(text: String, mut reading: Reading) -> Self {
+        reading.reaches_beyond_words = reading.reaches_beyond_words || !doubt::is_read_alike(&text);
+        Self { text, reading }
     }
 }
 
@@ -66,12 +82,20 @@ impl SimpleCommand {
 
     /// Each way to spell it that a deny rule should recognise.
     pub fn spellings(&self) -> impl Iterator<Item = String> {
-        let unwrapped = self.programs.iter().flat_map(|&start| {
-            let as_named = self.words[start..].join(" ");
+        self.spellings_up_to(self.words.len()).chain([self.written.clone()])
+    }
+
+    /// The same for the words before its open ones. There are none if all of it is known.
+    pub fn open_beginnings(&self) -> impl Iterator<Item = String> {
+        self.spellings_up_to(self.open_from.unwrap_or(0))
+    }
+
+    fn spellings_up_to(&self, end: usize) -> impl Iterator<Item = String> {
+        self.programs.iter().filter(move |start| **start < end).flat_map(move |&start| {
+            let as_named = self.words[start..end].join(" ");
             let folder = self.words[start].len() - base_name(&self.words[start]).len();
             [as_named[folder..].to_owned(), as_named]
-        });
-        unwrapped.chain([self.written.clone()])
+        })
     }
 }
 
@@ -109,14 +133,18 @@ impl Reading {
             }
             let first_command = self.commands.len();
             let first_danger = self.dangers.len();
+            let open_from = doubt::first_open_word(invocation);
+            self.reaches_beyond_words |= doubt::hides_a_program(invocation, open_from);
             self.commands.push(SimpleCommand {
                 written: written(span.clone()),
                 words: invocation.words.clone(),
                 programs: invocation.programs.clone(),
+                open_from,
             });
             self.dangers.extend(danger::of_command(invocation, &folders));
             folders.follow(invocation);
             if let Some(InnerScript { text, script: inner }) = parse_inner(invocation, script)? {
+                self.reaches_beyond_words |= !doubt::is_read_alike(&text);
                 // Spans in the inner script mean nothing outside, so blame the whole command.
                 self.add(&inner, &|span| text[span].to_owned(), folders.clone(), depth + 1)
                     .map_err(|problem| Problem { span: span.clone(), ..problem })?;

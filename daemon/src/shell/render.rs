@@ -60,7 +60,7 @@ impl Template {
         }
         let script = filled_script(&self.script, &values);
         let reading = Reading::of(&script, &|span| self.filled_text(span, &quoted), folders)?;
-        Ok(CommandLine { text, reading })
+        Ok(CommandLine::new(text, reading))
     }
 
     /// A stretch of the handler, with each placeholder replaced by its entry in `quoted`.

@@ -42,6 +42,8 @@ pub struct Command {
     pub upstream: Vec<Range<usize>>,
     /// Indices into [`Script::inputs`].
     pub inputs: Vec<usize>,
+    /// Whether it is what `find -exec` runs, with a path for each `{}`.
+    pub is_run_by_find: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -186,6 +186,7 @@ impl Call {
         };
         !reading.reaches_beyond_words
             && !reading.commands.is_empty()
+            && !self.could_be_caught(reading, rules)
             && reading.commands.iter().all(|simple| {
                 let is_unambiguous = !simple
                     .words
@@ -194,6 +195,18 @@ impl Call {
                 allows(RUN_COMMAND, &simple.written)
                     || (is_unambiguous && allows(RUN_COMMAND, &simple.words.join(" ")))
             })
+    }
+
+    /// Whether a deny or prompt rule could catch what it becomes. `git pus?` is `git push` in a
+    /// folder that has a file called `push`.
+    fn could_be_caught(&self, reading: &Reading, rules: &[Rule]) -> bool {
+        let mut beginnings = reading.commands.iter().flat_map(|simple| simple.open_beginnings());
+        beginnings.any(|beginning| {
+            rules.iter().filter(|rule| rule.action != Action::Allow).any(|rule| {
+                rule.could_catch(RUN_COMMAND, &beginning)
+                    || rule.could_catch(&self.tool, &beginning)
+            })
+        })
     }
 
     /// Whether it is a built-in tool that changes the file that it is given.

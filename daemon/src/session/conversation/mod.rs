@@ -2,6 +2,8 @@
 
 mod compaction;
 mod entry;
+#[cfg(test)]
+mod fuzz;
 mod history;
 #[cfg(test)]
 mod tests;

@@ -10,16 +10,18 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::entry::Entry;
 use crate::{
     diagnostic::shorten,
     error::{Error, ErrorCode, Result},
+    tree::crash_point,
 };
 
 const VERSION: u32 = 1;
+const SIZE_LIMIT: u64 = 256 << 20;
 const HEADER_LIMIT: u64 = 64 << 10;
 /// How long a session that is just ending may take to let go of its transcript.
 const LOCK_WAIT: Duration = Duration::from_secs(2);
@@ -72,11 +74,10 @@ impl Transcripts {
 
     /// Newest first. A file whose header cannot be read has no workspace, and says so as its title.
     pub fn list(&self) -> Result<Vec<Saved>> {
-        Ok(self
-            .newest_first()?
-            .into_iter()
-            .map(|(updated, id)| self.describe(id, updated))
-            .collect())
+        let mut all = self.newest_first()?;
+        // A kill before the header leaves an empty file, which is no conversation.
+        all.retain(|(_, id)| self.path(id).metadata().is_ok_and(|metadata| metadata.len() > 0));
+        Ok(all.into_iter().map(|(updated, id)| self.describe(id, updated)).collect())
     }
 
     pub fn latest_in(&self, workspace: &Path) -> Result<Saved> {
@@ -91,7 +92,9 @@ impl Transcripts {
     pub fn find(&self, id: &str) -> Result<Saved> {
         let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         match self.path(id).metadata() {
-            Ok(metadata) if is_id => Ok(self.describe(id.to_owned(), metadata.modified()?)),
+            Ok(metadata) if is_id && metadata.is_file() => {
+                Ok(self.describe(id.to_owned(), metadata.modified()?))
+            }
             _ => {
                 let message = format!("there is no saved conversation `{}`", shorten(id, 40));
                 Err(Error::new(ErrorCode::NotFound, message)
@@ -102,18 +105,22 @@ impl Transcripts {
 
     pub fn read(&self, saved: &Saved) -> Result<Vec<Entry>> {
         let path = self.path(&saved.id);
-        parse(&path, whole_lines(&fs_err::read(&path)?))
+        let bytes = read_all(fs_err::File::open(&path)?.file(), &path)?;
+        parse(&path, whole_lines(&bytes))
     }
 
     /// Opens a transcript to go on with it.
     pub fn resume(&self, saved: &Saved) -> Result<(Transcript, Vec<Entry>)> {
         let mut file = self.lock(&saved.id, LOCK_WAIT)?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
+        let path = self.path(&saved.id);
+        let bytes = read_all(&file, &path)?;
         let whole = whole_lines(&bytes);
-        let entries = parse(&self.path(&saved.id), whole)?;
+        let entries = parse(&path, whole)?;
         if whole.len() < bytes.len() {
             file.set_len(whole.len() as u64)?;
+        }
+        if !whole.ends_with(b"\n") {
+            file.write_all(b"\n")?;
         }
         Ok((Transcript(file), entries))
     }
@@ -204,6 +211,7 @@ impl Transcript {
     }
 
     fn append_line(&mut self, line: String) -> io::Result<()> {
+        crash_point();
         self.0.write_all((line + "\n").as_bytes())
     }
 }
@@ -221,8 +229,23 @@ fn hide_keys_within(value: &mut Value, keys: &[String]) {
     }
 }
 
+fn read_all(mut file: &File, path: &Path) -> Result<Vec<u8>> {
+    if file.metadata()?.len() > SIZE_LIMIT {
+        let limit = SIZE_LIMIT >> 20;
+        let message = format!("{} is larger than the limit of {limit} MiB", path.display());
+        return Err(Error::new(ErrorCode::Io, message).hint("start a new conversation"));
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// All but a torn last line. One that lacks only its line break, as an editor may leave it, stays.
 fn whole_lines(bytes: &[u8]) -> &[u8] {
-    &bytes[..bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1)]
+    let last_start = bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
+    let last = &bytes[last_start..];
+    let is_whole = last.starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(last).is_ok();
+    if is_whole { bytes } else { &bytes[..last_start] }
 }
 
 fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Entry>> {

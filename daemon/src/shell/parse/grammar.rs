@@ -288,11 +288,13 @@ impl Parser<'_> {
         let Some(&operator) = operators.find(|operator| rest.starts_with(**operator)) else {
             return Ok(false);
         };
+        // To dash, the `10` of `10>` is an argument.
+        self.script.reaches_beyond_words |= self.rest().len() - rest.len() > 1;
         self.at = self.text.len() - rest.len() + operator.len();
         let target = self.required_word()?;
         let input = self.script.inputs.len();
         match operator {
-            "<&" | ">&" if target.text().bytes().all(|b| b.is_ascii_digit() || b == b'-') => {
+            "<&" | ">&" if matches!(target.text().as_bytes(), [b'0'..=b'9' | b'-']) => {
                 return Ok(true);
             }
             ">" | ">>" | "&>" if target.is_literal() && target.text() == "/dev/null" => {

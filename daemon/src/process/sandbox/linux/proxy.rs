@@ -23,6 +23,7 @@ use crate::{access::Host, lock};
 /// Just above the ports that Linux hands out by itself.
 const FIRST_PORT: u16 = 61_080;
 const HEAD_LIMIT: usize = 64 << 10;
+const HEADER_COUNT_LIMIT: usize = 200;
 const CONNECTION_LIMIT: usize = 256;
 const REFUSAL_LIMIT: usize = 20;
 const DIAL_LIMIT: Duration = Duration::from_secs(30);
@@ -186,12 +187,14 @@ impl Rules {
 impl Request {
     /// `None` until the whole head is there.
     fn parse(bytes: &[u8]) -> Result<Option<Self>, &'static str> {
-        let mut headers = [httparse::EMPTY_HEADER; 200];
+        let mut headers = [httparse::EMPTY_HEADER; HEADER_COUNT_LIMIT];
         let mut head = httparse::Request::new(&mut headers);
-        let length = match head.parse(bytes).map_err(|_| "this is not an HTTP request")? {
-            httparse::Status::Complete(length) => length,
-            httparse::Status::Partial if bytes.len() < HEAD_LIMIT => return Ok(None),
-            httparse::Status::Partial => return Err("the request's head is too long"),
+        let length = match head.parse(bytes) {
+            Ok(httparse::Status::Complete(length)) if length <= HEAD_LIMIT => length,
+            Ok(httparse::Status::Partial) if bytes.len() < HEAD_LIMIT => return Ok(None),
+            Ok(_) => return Err("the request's head is too long"),
+            Err(httparse::Error::TooManyHeaders) => return Err("the request has too many headers"),
+            Err(_) => return Err("this is not an HTTP request"),
         };
         let method = head.method.unwrap_or_default();
         let target = head.path.unwrap_or_default();
@@ -287,9 +290,21 @@ mod tests {
     }
 
     #[test]
-    fn a_request_that_names_no_one_host_is_refused() {
+    fn a_head_past_a_limit_is_refused_however_it_arrives() {
         let endless = format!("GET http://a/ HTTP/1.1\r\nX: {}", "y".repeat(HEAD_LIMIT));
-        assert!(Request::parse(endless.as_bytes()).is_err());
+        let many =
+            format!("GET http://a/ HTTP/1.1\r\n{}", "X: y\r\n".repeat(HEADER_COUNT_LIMIT + 1));
+        for (sent, reason) in [
+            (format!("{endless}\r\n\r\n"), "the request's head is too long"),
+            (endless, "the request's head is too long"),
+            (many, "the request has too many headers"),
+        ] {
+            assert_eq!(Request::parse(sent.as_bytes()), Err(reason));
+        }
+    }
+
+    #[test]
+    fn a_request_that_names_no_one_host_is_refused() {
         for line in ["CONNECT a.test", "CONNECT *.a.test:443", "GET /", "GET ftp://a.test/", "\0"] {
             let sent = format!("{line} HTTP/1.1\r\n\r\n");
             assert!(Request::parse(sent.as_bytes()).is_err(), "{line}");
@@ -306,5 +321,44 @@ mod tests {
         for address in ["203.0.113.7", "2001:db8::1", "::ffff:203.0.113.7"] {
             assert!(is_public(address.parse().unwrap()), "{address}");
         }
+    }
+}
+
+#[cfg(test)]
+mod fuzz {
+    use super::*;
+    use crate::fuzz::fuzz;
+
+    /// What is passed on names the host that was checked and no other, however the bytes arrive.
+    #[test]
+    fn requests() {
+        for seed in [
+            "CONNECT a.test:443 HTTP/1.1\r\nHost: a.test\r\n\r\nhello",
+            "POST http://u@A.test:81/a?b#c HTTP/1.1\r\nHost: b.test\r\nProxy-A: b\r\nX: y\r\n\r\nbody",
+            "GET http://[2001:db8::1]/ HTTP/1.0\r\nConnection: keep-alive\r\n\r\n",
+        ] {
+            fuzz(seed, |text, random| {
+                let Ok(Some(request)) = Request::parse(text.as_bytes()) else { return false };
+                let start = &text.as_bytes()[..random.usize(..text.len())];
+                assert!(Request::parse(start).unwrap().is_none_or(|one| one.host == request.host));
+                assert_eq!(Host::parse(&request.host.to_string()).as_ref(), Some(&request.host));
+                if !request.is_tunnel {
+                    assert_eq!(hosts_named_in(&request.bytes), [request.host]);
+                }
+                true
+            });
+        }
+    }
+
+    fn hosts_named_in(bytes: &[u8]) -> Vec<Host> {
+        let mut headers = [httparse::EMPTY_HEADER; HEADER_COUNT_LIMIT + 2];
+        let mut head = httparse::Request::new(&mut headers);
+        assert!(head.parse(bytes).unwrap().is_complete());
+        let host_of = |header: &httparse::Header| {
+            let host = Host::parse(str::from_utf8(header.value).unwrap()).unwrap();
+            Host { port: host.port.or(Some(80)), ..host }
+        };
+        let named = head.headers.iter().filter(|header| header.name.eq_ignore_ascii_case("host"));
+        named.map(host_of).collect()
     }
 }
