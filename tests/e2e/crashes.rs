@@ -2,14 +2,18 @@
 
 #![cfg(debug_assertions)]
 
+mod home;
+
+use serde_json::json;
+
 use crate::support::*;
 
-/// All that a person could see of the two roots: what the daemon lists, and then the files.
+/// All that a person could see of the two roots and their hosts: what the daemon lists, and then the files.
 /// Paths differ between worlds, so they are taken out.
 fn observe(world: &World) -> String {
     let listing = world.json("extensions list");
-    let files = world.sh(r"mkdir -p ~/.autohand/extensions
-        find . ~/.autohand/extensions* -name '.tmp-*' -prune \
+    let files = world.sh(r"mkdir -p ~/.autohand/extensions; shopt -s nullglob
+        find . ~/.autohand/{extensions,hosts}* ~/.{claude,codex,agents}* -name '.tmp-*' -prune \
             -o -type l -printf '%p -> %l\n' -o -type f -exec grep -H '' {} + | sort");
     format!("{listing:#}\n{files}").replace(world.root.to_str().unwrap(), "")
 }
@@ -157,4 +161,54 @@ fn replace_what_hosts_have() {
 #[test]
 fn remove_a_host() {
     crash_with_hosts(&["hosts add claude"], "hosts remove claude");
+}
+
+#[test]
+fn add_a_host_for_the_user() {
+    crash_at_every_step(|world| {
+        world.write("../home/.codex/config.toml", "# mine\nmodel = 'm'\n");
+        world.ok(&format!("extensions install {}", version(world, "acme.a", "1.0.0").skill("s")));
+        "hosts add codex --yes".to_owned()
+    });
+}
+
+/// A marketplace in `market`, with the plugins `one` and `two`.
+fn write_marketplace(world: &World, text: &str) {
+    let plugins = ["one", "two"].map(|name| json!({"name": name, "source": format!("./{name}")}));
+    let marketplace = json!({"name": "market", "plugins": plugins});
+    world.write("market/.claude-plugin/marketplace.json", marketplace.to_string());
+    world.write("market/one/commands/ship.md", text);
+    world.write("market/two/agents/scout.md", text);
+}
+
+#[test]
+fn install_every_plugin_of_a_marketplace() {
+    crash_at_every_step(|world| {
+        write_marketplace(world, "Old");
+        "extensions install ./market --all --scope project --yes".to_owned()
+    });
+}
+
+#[test]
+fn update_every_plugin_and_what_a_host_has_of_them() {
+    crash_at_every_step(|world| {
+        write_marketplace(world, "Old");
+        world.ok("extensions install ./market --all --scope project --yes");
+        world.ok("hosts add claude --scope project");
+        write_marketplace(world, "New");
+        "extensions update --yes".to_owned()
+    });
+}
+
+#[test]
+fn install_a_plugin_from_git() {
+    crash_at_every_step(|world| {
+        world.write("../hub/acme/kit/gemini-extension.json", r#"{"name": "kit"}"#);
+        world.write("../hub/acme/kit/commands/ship.toml", "prompt = 'Ship'");
+        // With fixed dates, the commit is the same in each world.
+        world.sh("cd ../hub; git config --global url.file://$PWD/.insteadOf https://github.com/
+            export GIT_{AUTHOR,COMMITTER}_DATE=2027-01-01T00:00:00Z
+            cd acme/kit; git init -qb main; git add -A; git commit -qm one");
+        "extensions install acme/kit --scope project --yes".to_owned()
+    });
 }

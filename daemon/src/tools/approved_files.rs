@@ -13,7 +13,7 @@ use autohand_shared::hex;
 use super::Grant;
 use crate::{
     registry::Installation,
-    tree::{Digest, Links, make_folder, read_text, replace_file},
+    tree::{Digest, Links, Staging, make_folder, read_text, replace_file},
 };
 
 const SIZE_LIMIT: u64 = 64 << 20;
@@ -42,12 +42,13 @@ impl ApprovedFiles {
         replace_file(&file, &serde_json::to_vec(&hashes(owner)?)?, 0o600)
     }
 
-    /// Deletes the lists that no grant refers to any more.
+    /// Deletes the lists that no grant refers to any more, and any that a kill left unfinished.
     pub fn keep_only(&self, grants: &[Grant]) {
         let needed = Vec::from_iter(grants.iter().map(|grant| file_name(&grant.digest)));
         for entry in std::fs::read_dir(&self.folder).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            if name.ends_with(".json") && !needed.contains(&name) {
+            let is_list = name.ends_with(".json") || Staging::is_ours(&entry.path());
+            if is_list && !needed.contains(&name) {
                 let _ = std::fs::remove_file(entry.path());
             }
         }

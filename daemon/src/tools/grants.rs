@@ -19,7 +19,7 @@ use crate::{
     names::Scope,
     process::Repository,
     registry::{ActiveTool, Installation},
-    tree::{Digest, Links, make_folder, read_optional_text, replace_file},
+    tree::{Digest, Links, Staging, make_folder, read_optional_text, replace_file},
 };
 
 const FORMAT_VERSION: u32 = 2;
@@ -237,7 +237,13 @@ impl Grants {
         Ok(revoked)
     }
 
+    /// The caller holds the lock, so any unfinished copy is that of a writer that was killed.
     fn replace(&self, stored: &Stored) -> io::Result<()> {
+        for entry in std::fs::read_dir(&self.home).into_iter().flatten().flatten() {
+            if Staging::is_ours(&entry.path()) {
+                let _ = std::fs::remove_file(entry.path());
+            }
+        }
         let text = crate::to_json_file(&Versioned { version: FORMAT_VERSION, stored })?;
         replace_file(&self.path, text.as_bytes(), 0o600)
     }

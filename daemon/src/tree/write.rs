@@ -50,7 +50,9 @@ pub fn replace_file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let mut new = names.prefix(PREFIX).make_in(folder, |name| make_file(name, mode))?;
     new.as_file_mut().write_all(bytes)?;
     new.as_file().sync_all()?;
+    crash_point();
     fs::rename(new.path(), path)?;
+    crash_point();
     new.disable_cleanup(true);
     sync_paths(&[folder])
 }
