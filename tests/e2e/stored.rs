@@ -65,6 +65,32 @@ fn the_first_releases_lines_of_the_log() {
     }
 }
 
+#[test]
+fn lines_of_the_log_that_have_an_access_a_client_and_a_change_to_a_package() {
+    let world = World::new();
+    let lines = [
+        concat!(
+            r#"{"time":"2027-01-04T10:00:00.000000Z","event":"installed","tool":"","#,
+            r#""extensionId":"acme.a","workspace":"/w","command":"acme.a@1.0.0 (user scope)","#,
+            r#""reason":"--yes","exitCode":null,"access":null,"client":null,"#,
+            r#""digest":"sha256:00","consent":"--yes"}"#,
+        ),
+        concat!(
+            r#"{"time":"2027-01-04T10:00:01.000000Z","event":"finished","tool":"a","#,
+            r#""extensionId":"acme.a","workspace":"/w","command":"echo ran","reason":"","#,
+            r#""exitCode":0,"access":"read-only","client":"codex","digest":null,"consent":null}"#,
+        ),
+    ];
+    world.write(world.home.join("permissions.log"), lines.join("\n") + "\n");
+    let entries = world.json("permissions log")["entries"].take();
+    for (index, line) in lines.into_iter().enumerate() {
+        let stored: serde_json::Map<_, _> = serde_json::from_str(line).unwrap();
+        for (key, value) in stored {
+            assert_eq!(entries[index][&key], value, "{key}");
+        }
+    }
+}
+
 /// Release 0.1.0 copied caches, and read only one kind of ignore file, inside the package alone.
 #[test]
 fn a_version_1_lock_of_files_that_a_copy_would_now_leave_out() {
@@ -142,6 +168,27 @@ fn version_1_of_the_hosts_record() {
     );
     world.ok("hosts remove claude --scope project");
     assert_eq!(world.sh("ls -A"), ".autohand\n");
+}
+
+#[test]
+fn version_1_of_the_users_hosts_record() {
+    let world = World::new();
+    let elsewhere = world.root.join("codex");
+    world.write("../codex/config.toml", "model = 'm'\n[mcp_servers.autohand]\ncommand = '/a'\n");
+    world.write(
+        world.home.join("hosts.json"),
+        format!(
+            r#"{{"version": 1, "hosts": ["codex"],
+            "machine": {{"home": {:?}, "program": "/a", "variables": {{"CODEX_HOME": {elsewhere:?}}}}},
+            "files": {{}}, "folders": [],
+            "settings": {{".codex/config.toml": {{
+              "added": [{{"keys": ["mcp_servers", "autohand"], "value": {{"command": "/a"}}}}],
+              "created": [["mcp_servers"]]}}}}}}"#,
+            world.root.join("home")
+        ),
+    );
+    world.ok("hosts remove codex");
+    assert_eq!(world.read("../codex/config.toml"), "model = 'm'\n");
 }
 
 #[test]
