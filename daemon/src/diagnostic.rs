@@ -263,3 +263,10 @@ pub fn shorten(text: &str, limit: usize) -> String {
         None => text.to_owned(),
     }
 }
+
+/// A TOML error on one line. The library's own text has an excerpt, which may be of any length.
+pub fn describe_toml_error(error: &toml_edit::TomlError, text: &str) -> String {
+    let Some(span) = error.span() else { return error.message().to_owned() };
+    let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
+    format!("{} on line {line}", error.message())
+}

@@ -11,14 +11,14 @@ fn files(world: &World) -> String {
         .sh("find . ~/.autohand/{extensions,conversations} ! -type d -printf '%p %s %T@\\n' | sort")
 }
 
-/// Each case is a file, what it holds, and the reason. `HUGE` makes it 300 MiB of nothing.
+/// Each case is a file, what it holds, and the reason. `size 17M` makes a file of that size.
 fn refuses(world: &World, command: &str, cases: &[(&str, &str, &str)]) {
     world.sh("mkdir -p ~/.autohand/{extensions,conversations}");
     let daemon = world.daemon();
     for (file, text, reason) in cases {
         world.write(file, text);
-        if *text == HUGE {
-            world.sh(&format!("truncate -s 300M {file}"));
+        if let Some(size) = text.strip_prefix("size ") {
+            world.sh(&format!("truncate -s {size} {file}"));
         }
         let before = files(world);
         let outcome = world.fails(command, reason);
@@ -28,8 +28,6 @@ fn refuses(world: &World, command: &str, cases: &[(&str, &str, &str)]) {
     }
     assert_eq!(world.daemon(), daemon);
 }
-
-const HUGE: &str = "huge";
 
 fn deep(before: &str, after: &str) -> String {
     format!("{before}{}{}{after}", "[".repeat(50_000), "]".repeat(50_000))
@@ -43,10 +41,10 @@ fn plugins() {
     let deep_yaml = deep("---\ndescription: d\nx: ", "\n---\nBody");
     let many = json!({"plugins": vec![json!({}); 10_001]}).to_string();
     let mut cases = vec![
-        ("kit/.claude-plugin/marketplace.json", HUGE, "limit of 16384 KiB"),
+        ("kit/.claude-plugin/marketplace.json", "size 17M", "limit of 16384 KiB"),
         ("kit/.claude-plugin/marketplace.json", &deep_json, "recursion limit"),
         ("kit/.agents/plugins/marketplace.json", &many, "limit of 10000 plugins"),
-        ("kit/commands/c.toml", HUGE, "limit of 256 KiB"),
+        ("kit/commands/c.toml", "size 257K", "limit of 256 KiB"),
     ];
     let deep_toml = deep("prompt = 'p'\nx = ", "");
     cases.push(("kit/commands/c.toml", &deep_toml, "recurs"));
@@ -57,11 +55,11 @@ fn plugins() {
         "kit/plugin.json",
         "kit/gemini-extension.json",
     ] {
-        cases.push((manifest, HUGE, "limit of 256 KiB"));
+        cases.push((manifest, "size 257K", "limit of 256 KiB"));
         cases.push((manifest, &deep_json, "recursion limit"));
     }
     for file in ["kit/skills/s/SKILL.md", "kit/commands/c.md", "kit/agents/a.md"] {
-        cases.push((file, HUGE, "limit of 256 KiB"));
+        cases.push((file, "size 257K", "limit of 256 KiB"));
         cases.push((file, &deep_yaml, "passes a limit"));
     }
     refuses(&world, "extensions install ./kit", &cases);
@@ -97,12 +95,12 @@ fn host_settings_and_their_record() {
     let deep_record = deep(r#"{"settings": {"a": {"added": [{"value": "#, "}]}}}");
     let dotted = format!("{} = 1", vec!["a"; 50_000].join("."));
     let cases = [
-        (".mcp.json", HUGE, "larger than 64 MiB"),
+        (".mcp.json", "size 65M", "larger than 64 MiB"),
         (".mcp.json", &deep_json, "nesting depth"),
-        (".codex/config.toml", HUGE, "larger than 64 MiB"),
+        (".codex/config.toml", "size 65M", "larger than 64 MiB"),
         (".codex/config.toml", &deep("a = ", ""), "recurs"),
         (".codex/config.toml", &dotted, "recurs"),
-        (".autohand/hosts.json", HUGE, "limit of 16384 KiB"),
+        (".autohand/hosts.json", "size 17M", "limit of 16384 KiB"),
         (".autohand/hosts.json", &deep_record, "recursion limit"),
     ];
     refuses(&world, "hosts add claude codex --scope project", &cases);
@@ -144,7 +142,7 @@ fn transcripts() {
     let file = "../home/.autohand/conversations/1.jsonl";
     let start = r#"{"reply":{"message":{"text":"","reasoning":{"origin":"o","original":"#;
     let deep_line = deep(&format!("{{\"version\":1}}\n{start}"), "}},\"tokens\":1}}\n");
-    let cases = [(file, HUGE, "limit of 256 MiB"), (file, &deep_line, "damaged on line 2")];
+    let cases = [(file, "size 257M", "limit of 256 MiB"), (file, &deep_line, "damaged on line 2")];
     refuses(&world, "session show 1", &cases);
     refuses(&world, &format!("--resume 1 -p more {}", provider.options("openai")), &cases);
     world.sh(&format!("mkfifo {file}"));

@@ -31,6 +31,10 @@ pub fn agent(file: &Path, text: &str, name: &str, notes: &mut Vec<Note>) -> Resu
         (Value::from(fields).to_string(), keys)
     } else {
         let markdown = Markdown::parse(text)?;
+        if let Some(key) = markdown.slip_for("tools") {
+            let text = format!("the `{key}` of {name} (only `tools` limits an agent)");
+            notes.push(NoteKind::NotActivated.note(text));
+        }
         (readable(text, &markdown, name, notes)?, markdown.fields)
     };
     if let Some((_, tools)) = guarded_tools(&keys, original)? {

@@ -20,16 +20,21 @@ pub struct Markdown<'a> {
 impl<'a> Markdown<'a> {
     pub fn parse(text: &'a str) -> Result<Self, String> {
         let mut is_loose = false;
-        let mut document = Report::first_error(Code::InvalidSkill, "".as_ref(), text, |report| {
+        let document = Report::first_error(Code::InvalidSkill, "".as_ref(), text, |report| {
             let document = Document::parse(report);
             is_loose = !report.warnings.is_empty();
             document
         })?;
-        Ok(Self { text, fields: std::mem::take(&mut document.fields), document, is_loose })
+        Ok(Self { text, fields: document.fields.clone(), document, is_loose })
     }
 
     pub fn body(&self) -> &'a str {
         self.document.body
+    }
+
+    /// A key that seems to be a slip for this one, which is absent.
+    pub fn slip_for(&self, key: &str) -> Option<&'a str> {
+        Some(&self.text[self.document.near_miss(self.text, &[key])?])
     }
 
     /// A key's value as text, unless it is blank. The items of a list are joined.

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Note, NoteKind, markdown::Markdown};
-use crate::diagnostic::shorten;
+use crate::diagnostic::{describe_toml_error, shorten};
 
 const DESCRIPTION_LIMIT: usize = 1_024;
 
@@ -97,7 +97,8 @@ pub fn command(
 }
 
 fn toml_as_markdown(text: &str) -> Result<String, String> {
-    let command = toml_edit::Document::parse(text).map_err(|error| error.message().to_owned())?;
+    let command =
+        toml_edit::Document::parse(text).map_err(|error| describe_toml_error(&error, text))?;
     let field = |key: &str| command.get(key).and_then(|value| value.as_str());
     let prompt = field("prompt").ok_or("it has no `prompt`")?.replace("{{args}}", "$ARGUMENTS");
     Ok(format!("---\ndescription: {}\n---\n{prompt}", Value::from(field("description"))))

@@ -4,7 +4,7 @@
 //! then runs, with its arguments, must be in it.
 //!
 //! `PATH` holds only stubs that record their arguments. No piece below can spell a path outside
-//! the scratch folder but `/dev/null`, which always has a space after it, or a loop without end.
+//! the scratch folder but `/dev/null`, which always has a space after it, or a loop.
 
 use std::{
     env, fs,
@@ -49,7 +49,6 @@ const COMPOUNDS: &[(&str, &str)] = &[
     ("((", "))"),
     ("if pa; then ", "; fi"),
     ("if ! pa; then pb; else ", "\nfi"),
-    ("until pa; do ", "; done"),
     ("case x in x) ", ";; esac"),
     ("case x in (y|*) ", "\nesac"),
     ("pa; [[ x || ", " ]]"),

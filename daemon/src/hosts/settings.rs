@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
+use crate::diagnostic::describe_toml_error;
+
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// One value of ours in a settings file.
@@ -43,7 +45,7 @@ pub struct Document {
 
 enum Tree {
     Json(CstRootNode),
-    Toml { document: DocumentMut, has_crlf: bool },
+    Toml { document: DocumentMut, has_crlf: bool, lacks_last_line_end: bool },
 }
 
 impl Setting {
@@ -62,9 +64,9 @@ impl Document {
     pub fn parse(file_name: &str, text: &str) -> Result<Self, String> {
         let body = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
         let tree = if file_name.ends_with(".toml") {
-            let document =
-                body.parse().map_err(|error: toml_edit::TomlError| error.message().to_owned())?;
-            Tree::Toml { document, has_crlf: body.contains("\r\n") }
+            let document = body.parse().map_err(|error| describe_toml_error(&error, body))?;
+            let lacks_last_line_end = !body.is_empty() && !body.ends_with('\n');
+            Tree::Toml { document, has_crlf: body.contains("\r\n"), lacks_last_line_end }
         } else {
             let root = CstRootNode::parse(body, &ParseOptions::default());
             Tree::Json(root.map_err(|error| error.to_string())?)
@@ -76,9 +78,12 @@ impl Document {
         let mark = if self.has_byte_order_mark { BYTE_ORDER_MARK } else { "" };
         match &self.tree {
             Tree::Json(root) => format!("{mark}{root}"),
-            Tree::Toml { document, has_crlf: false } => format!("{mark}{document}"),
-            Tree::Toml { document, has_crlf: true } => {
-                format!("{mark}{document}").replace("\r\n", "\n").replace('\n', "\r\n")
+            Tree::Toml { document, has_crlf, lacks_last_line_end } => {
+                let mut text = format!("{mark}{document}").replace("\r\n", "\n");
+                if *lacks_last_line_end && text.ends_with('\n') {
+                    text.pop();
+                }
+                if *has_crlf { text.replace('\n', "\r\n") } else { text }
             }
         }
     }
