@@ -80,7 +80,13 @@ fn is_stream(path: &str) -> bool {
 }
 
 fn evaluates(invocation: &Invocation) -> bool {
-    let arguments = invocation.arguments();
+    // What follows a shell's script is for that script.
+    let end = match &invocation.code {
+        Some(Code::File(script)) => *script,
+        Some(Code::Words(script)) if invocation.is_shell() => script.start,
+        _ => invocation.words.len(),
+    };
+    let arguments = &invocation.words[invocation.first_argument()..end];
     let has_option = |letters: &[char]| {
         let mut options = arguments.iter().filter(|word| word.starts_with('-'));
         options.any(|option| !option.starts_with("--") && option.contains(letters))
@@ -143,6 +149,7 @@ mod tests {
             "ls | xargs wc",
             "sh ~/test.sh \\\n  --all",
             "bash --version",
+            "bash test.sh -k name",
             "set -eu; [ -f file ] && sh -c 'ls -l'",
         ] {
             assert!(!reading(text).reaches_beyond_words, "{text}");
@@ -161,6 +168,7 @@ mod tests {
             "sh -c 'ls &>/dev/null git push'",
             "git 10>/dev/null",
             "git >&-1",
+            "git >&-'' push",
             "git 2\\\n>/dev/null push",
             "a+=b git push",
             "env g?t push",

@@ -291,10 +291,13 @@ impl Parser<'_> {
         // To dash, the `10` of `10>` is an argument.
         self.script.reaches_beyond_words |= self.rest().len() - rest.len() > 1;
         self.at = self.text.len() - rest.len() + operator.len();
+        self.skip_blanks();
+        // Bash ends the word of `>&-` at once, so that `>&-""` also gives an argument.
+        let is_descriptor = matches!(self.peek_word().as_bytes(), [b'0'..=b'9' | b'-']);
         let target = self.required_word()?;
         let input = self.script.inputs.len();
         match operator {
-            "<&" | ">&" if matches!(target.text().as_bytes(), [b'0'..=b'9' | b'-']) => {
+            "<&" | ">&" if is_descriptor => {
                 return Ok(true);
             }
             ">" | ">>" | "&>" if target.is_literal() && target.text() == "/dev/null" => {
