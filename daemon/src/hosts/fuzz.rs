@@ -17,6 +17,7 @@ const JSONC: &str = "\u{feff}// mine\r\n{\r\n  \"z\": 1, // why\r\n  \"servers\"
 const TOML: &str = "# mine\nmodel = 'm'\na.b = [1, \"\"\"\nx\"\"\"]\n\n[servers.z] # why\nargs = []\n\
                     \n[[other]]\nn = 1\n";
 const INLINE_TOML: &str = "servers = { z = { n = 1 } } # why\r\n[t]\r\nn = 'é'";
+const MIXED_TOML: &str = "a = '''x\ny\r\nz'''\r\n[t]\nn = 1\n";
 const RECORD: &str = r#"{"version": 1, "hosts": ["claude", "codex"],
     "files": {".claude/skills/s": {"link": "../../s"}, ".claude/agents/a.md": {"link": "a"}},
     "settings": {".mcp.json": {"added": [{"keys": ["a", "b"], "value": {"c": 1}},
@@ -62,6 +63,7 @@ fn settings() {
         ("a.json", JSONC, &rule),
         ("a.toml", TOML, &server),
         ("a.toml", INLINE_TOML, &server),
+        ("a.toml", MIXED_TOML, &server),
     ] {
         fuzz(seed, |text, _| merges(name, text, setting));
     }

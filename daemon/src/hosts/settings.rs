@@ -65,8 +65,10 @@ impl Document {
         let body = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
         let tree = if file_name.ends_with(".toml") {
             let document = body.parse().map_err(|error| describe_toml_error(&error, body))?;
+            // Converting mixed line ends would change the text of a string of several lines.
+            let has_crlf = body.contains("\r\n") && !body.replace("\r\n", "").contains('\n');
             let lacks_last_line_end = !body.is_empty() && !body.ends_with('\n');
-            Tree::Toml { document, has_crlf: body.contains("\r\n"), lacks_last_line_end }
+            Tree::Toml { document, has_crlf, lacks_last_line_end }
         } else {
             let root = CstRootNode::parse(body, &ParseOptions::default());
             Tree::Json(root.map_err(|error| error.to_string())?)
@@ -79,11 +81,11 @@ impl Document {
         match &self.tree {
             Tree::Json(root) => format!("{mark}{root}"),
             Tree::Toml { document, has_crlf, lacks_last_line_end } => {
-                let mut text = format!("{mark}{document}").replace("\r\n", "\n");
+                let mut text = format!("{mark}{document}");
                 if *lacks_last_line_end && text.ends_with('\n') {
                     text.pop();
                 }
-                if *has_crlf { text.replace('\n', "\r\n") } else { text }
+                if *has_crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text }
             }
         }
     }

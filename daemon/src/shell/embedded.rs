@@ -51,9 +51,13 @@ fn shell_in_arguments(invocation: &Invocation) -> Option<Vec<Word>> {
         return None;
     }
     let texts = &invocation.words;
+    // An option that is not fixed text could turn out to be `-c`.
+    let may_be_c = |at: usize| {
+        !texts[at].starts_with("--")
+            && (texts[at].contains('c') || !invocation.command.words[at].is_literal())
+    };
     let is_given_a_script = |at: usize| {
-        let mut options = texts[at + 1..].iter().take_while(|word| word.starts_with('-'));
-        options.any(|option| !option.starts_with("--") && option.contains('c'))
+        (at + 1..texts.len()).take_while(|at| texts[*at].starts_with('-')).any(may_be_c)
     };
     let start = (invocation.first_argument()..texts.len())
         .find(|at| is_shell(&texts[*at]) && is_given_a_script(*at))?;

@@ -130,6 +130,7 @@ fn placeholders_never_become_code() {
             "bash -lc {{x}}",
             "sh {{x}}",
             "sh -{{x}} y",
+            "docker exec box sh -{{x}} y",
             ". {{x}}",
             "trap {{x}} EXIT",
             "echo $(( {{x}} + 1 ))",
