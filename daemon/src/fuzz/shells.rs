@@ -29,8 +29,8 @@ const END_OF_RUN: &str = "end of run";
 #[rustfmt::skip]
 const PREFIXES: &[&str] = &[
     "! ", "time ", "time -p ", "command ", "command -- ", "builtin ", "exec ", "exec -- ", "eval ",
-    "eval -- ", "coproc pa ", "jobs -x ", "env ", "env -- ",
-    "env -u x ", "env x=y ", "env -S ",
+    "eval -- ", "coproc pa ", "jobs -x ", "env ", "env -- ", "env -u x ", "env x=y ",
+    "env -S ",
     "nice ", "nice -n 1 ", "nice -1 ", "nice --adj 1 ", "timeout 9 ", "timeout -k 9 9 ", "xargs ",
     "xargs -n 1 ", "xargs -I% ", "xargs -i ", "xargs -ia ", "xargs -ea ", "xargs -l ",
     "xargs --max-lines ", "xargs --replace=x ", "x=y ", "x+=y ", "x[0]=y ", "2>&1 ", ">/dev/null ",

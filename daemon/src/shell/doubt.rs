@@ -27,6 +27,8 @@ pub fn is_read_alike(text: &str) -> bool {
         && !bash.reaches_beyond_words
         && words_of(&posix) == words_of(&bash)
         && !continues_a_token(text)
+        // Bash keeps or drops a last backslash, by what came before it.
+        && !text.ends_with('\\')
 }
 
 /// A backslash and a line break inside `2>` or `name=` hide from us what the token is.
@@ -168,6 +170,7 @@ mod tests {
             "sh -c 'ls &>/dev/null git push'",
             "git 10>/dev/null",
             "git >&-1",
+            "git 'a\nb' push\\",
             "git >&-'' push",
             "git 2\\\n>/dev/null push",
             "a+=b git push",
