@@ -32,7 +32,7 @@ fn always_lasts_until_the_package_changes() {
     package.write("script", "echo one");
     world.ok(&format!("extensions install {package} --link"));
     let mut terminal = world.terminal("tools run a");
-    assert_has(terminal.answer("a"), "ignored files are not covered");
+    assert_has(terminal.answer("a"), "An edit there ends an approval");
     assert_eq!(terminal.finish().0, 0);
     world.ok("daemon stop");
     assert_eq!(world.ok("tools run a"), "one\n");
