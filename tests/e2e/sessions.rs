@@ -183,7 +183,7 @@ fn bare_mode_takes_only_what_flags_name() {
     let server = json!({"name": "own", "command": "autohand", "args": ["mcp", "serve"]});
     world.configure(json!({
         "hooks": {"hooks": hooks},
-        "externalAgents": {"paths": ["../agents"]},
+        "externalAgents": {"enabled": true, "paths": ["../agents"]},
         "mcp": {"servers": [server]},
     }));
     let ambient = [
@@ -209,6 +209,22 @@ fn bare_mode_takes_only_what_flags_name() {
         world.read("events"),
         "session-start\npre-prompt\npre-tool\npost-tool\nstop\nsession-end\n"
     );
+}
+
+#[test]
+fn what_autohand_code_would_leave_off_stays_off() {
+    let world = World::new();
+    world.write("../agents/outsider.md", "An outside agent");
+    let server =
+        json!({"name": "own", "command": "touch", "args": ["started"], "autoConnect": false});
+    world.configure(
+        json!({"externalAgents": {"paths": ["../agents"]}, "mcp": {"servers": [server]}}),
+    );
+    let provider = Provider::scripted([Reply::Text("Done.")]);
+    let outcome = world.run(&format!("-p go --yes {}", provider.options("openai")));
+    assert_has(outcome.stderr, r#"`externalAgents` needs "enabled": true"#);
+    assert_lacks(provider.requests().remove(0).text, "An outside agent");
+    assert!(!world.has("started"));
 }
 
 #[test]

@@ -40,7 +40,12 @@ impl ExternalAgents {
             return Ok(found);
         }
         let section: Section = config.section("externalAgents")?;
-        if section.enabled == Some(false) {
+        if section.enabled.is_none() && !section.paths.is_empty() {
+            let problem =
+                r#"External agents were left out: `externalAgents` needs "enabled": true"#;
+            found.problems.push(problem.to_owned());
+        }
+        if section.enabled != Some(true) {
             return Ok(found);
         }
         for path in &section.paths {

@@ -119,7 +119,8 @@ impl Edit {
             make_folder(real.parent().unwrap_or(real), umask)?;
             replace_file(real, self.new.as_bytes(), 0o666 & !umask)?;
         }
-        Ok(format!("Wrote {} bytes to {name}.", self.new.len()))
+        let unit = if self.new.len() == 1 { "byte" } else { "bytes" };
+        Ok(format!("Wrote {} {unit} to {name}.", self.new.len()))
     }
 }
 

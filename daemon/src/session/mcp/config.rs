@@ -26,6 +26,8 @@ pub struct ServerConfig {
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
     disabled: bool,
+    #[serde(rename = "autoConnect")]
+    auto_connect: Option<bool>,
     /// The variables that [`Self::expanded`] put in, by name.
     #[serde(skip)]
     variables: BTreeMap<String, String>,
@@ -58,7 +60,8 @@ pub fn configured(
         let named =
             section.mcp_servers.into_iter().map(|(name, server)| ServerConfig { name, ..server });
         for server in section.servers.into_iter().chain(named) {
-            if !server.disabled && !servers.iter().any(|earlier| earlier.name == server.name) {
+            let is_off = server.disabled || server.auto_connect == Some(false);
+            if !is_off && !servers.iter().any(|earlier| earlier.name == server.name) {
                 servers.push(server);
             }
         }
