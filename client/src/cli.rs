@@ -1,7 +1,9 @@
 //! The top of the command line: it names every command, and hands over to the chosen one.
 
+use std::ffi::OsString;
+
 use autohand_shared::Start;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     app::App,
@@ -79,6 +81,9 @@ pub enum Command {
 impl Cli {
     /// Like `try_parse`, but `tools run NAME --help` asks for that tool's own help.
     pub fn read() -> Result<Self, clap::Error> {
+        if let Some(cli) = Self::read_plain_command() {
+            return Ok(cli);
+        }
         let help = match Self::try_parse() {
             Err(error) if error.kind() == clap::error::ErrorKind::DisplayHelp => error,
             parsed => return parsed,
@@ -88,6 +93,25 @@ impl Cli {
         let Some(Command::Tools(tools::Command::Run(run))) = cli.command else { return Err(help) };
         cli.command = Some(Command::Tools(tools::Command::Show { name: run.name }));
         Ok(cli)
+    }
+
+    /// Parses a line that starts with a command's name, knowing only that command. clap copies
+    /// each global option into every command that it knows, which would be half of a client's work.
+    /// `None` leaves all else to the whole parser, such as help and errors.
+    fn read_plain_command() -> Option<Self> {
+        fn only<S: Subcommand>(name: OsString) -> Option<clap::Command> {
+            S::augment_subcommands(clap::Command::new("all")).find_subcommand(name).cloned()
+        }
+        let mut words = std::env::args_os().skip(1);
+        let group =
+            match words.next()? {
+                name if name == "extensions" => clap::Command::new("extensions")
+                    .subcommand(only::<extensions::Command>(words.next()?)?),
+                name => only::<Command>(name)?,
+            };
+        let root = session::Arguments::augment_args(clap::Command::new("autohand"));
+        let mut matches = Globals::augment_args(root).subcommand(group).try_get_matches().ok()?;
+        Self::from_arg_matches_mut(&mut matches).ok()
     }
 
     /// Whether this process is to be the daemon, and if so, how it was started.

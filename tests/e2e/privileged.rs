@@ -1,6 +1,11 @@
 //! Tests that mount file systems, lower limits or change user. As root, run them with
 //! `cargo test privileged -- --ignored`.
 
+use std::{
+    net::{Ipv4Addr, UdpSocket},
+    thread,
+};
+
 use crate::support::*;
 
 /// Runs a script, and the daemon that it starts, with mounts and limits of their own.
@@ -122,4 +127,47 @@ fn another_user_is_refused_at_the_socket() {
     );
     assert_has(world.ok("daemon logs"), "refused a connection from another user");
     assert_has(world.sh("! autohand extensions list 2>&1"), "belongs to another user");
+}
+
+/// Answers each query for an IPv4 address with 127.0.0.1, and any other with none.
+fn answer_dns(socket: &UdpSocket) {
+    const TYPE_A: [u8; 4] = [0, 1, 0, 1];
+    let mut query = [0; 512];
+    while let Ok((length, client)) = socket.recv_from(&mut query) {
+        let mut reply = query[..length].to_vec();
+        reply[2..4].copy_from_slice(&[0x81, 0x80]);
+        if reply.ends_with(&TYPE_A) {
+            reply[7] = 1;
+            reply.extend([0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 60, 0, 4, 127, 0, 0, 1]);
+        }
+        socket.send_to(&reply, client).unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs root, and user namespaces"]
+fn host_names_are_found_in_the_hosts_file_and_in_dns() {
+    let world = World::new();
+    let dns = UdpSocket::bind((Ipv4Addr::new(127, 53, fastrand::u8(1..), 1), 53)).unwrap();
+    world.write("resolv.conf", format!("nameserver {}\n", dns.local_addr().unwrap().ip()));
+    world.write("hosts", "127.0.0.1 listed.test\n");
+    world.write("nsswitch.conf", "hosts: files mymachines resolve myhostname dns\n");
+    let provider = Provider::new(|_| Reply::Text("Found."));
+    let said = |host: &str| {
+        let options = provider.options("openai").replace("127.0.0.1", host);
+        isolated(
+            &world,
+            &format!(
+                "for file in resolv.conf hosts nsswitch.conf; do mount --bind $file /etc/$file; done
+                autohand -p go {options}
+                cat /proc/$(autohand daemon status --json | sed -n 's/.*\"pid\": \\([0-9]*\\).*/\\1/p')/maps"
+            ),
+        )
+    };
+    assert_has(said("listed.test"), "Found.");
+    thread::spawn(move || answer_dns(&dns));
+    let said = said("served.test");
+    assert_has(&said, "Found.");
+    // Modules would bring a second C library into a static executable.
+    assert_eq!(said.contains("libc.so"), !cfg!(static_glibc), "{said}");
 }
