@@ -19,6 +19,7 @@ use crate::{
     registry::{Entry, Scan, Snapshot, Status},
     store::LockFile,
     tools::RequestContext,
+    tree::map_parallel,
     tree::{Staging, is_cache_name},
 };
 
@@ -50,16 +51,22 @@ fn examine_files(request: &RequestContext) -> Checkup {
     let snapshot = request.registry.snapshot(&request.caller.workspace);
     let mut warnings = Vec::new();
     let mut programs = HashMap::new();
-    for entry in &snapshot.entries {
+    // A copy was walked when it was made, but anything can appear in an author's folder or come
+    // with a clone.
+    let walks = map_parallel(&snapshot.entries, 8, |entry| {
+        let may_have_changed = entry.linked || entry.scope == Scope::Project;
+        if entry.status == Status::Active && may_have_changed {
+            entry.list().errors
+        } else {
+            Vec::new()
+        }
+    });
+    for (entry, walk_errors) in snapshot.entries.iter().zip(walks) {
         let mut own = entry.package.all_warnings(|name| snapshot.tool(name).is_some());
         own.extend(placement(entry, &request.caller.workspace));
         if entry.status == Status::Active {
             own.extend(missing_programs(entry, &request.caller, &mut programs));
-            // A copy was walked when it was made, but anything can appear in an author's folder
-            // or come with a clone.
-            if entry.linked || entry.scope == Scope::Project {
-                own.extend(entry.list().errors);
-            }
+            own.extend(walk_errors);
         }
         warnings.extend(own.into_iter().map(|warning| warning.of(&entry.id, entry.scope)));
     }

@@ -1,6 +1,6 @@
 //! The agents and skills of active packages, and the files that come with a skill.
 
-use std::{io::Read, path::Path};
+use std::{cell::LazyCell, io::Read, path::Path};
 
 use crate::{
     diagnostic::shorten,
@@ -9,7 +9,7 @@ use crate::{
     package::{Agent, Skill},
     registry::{Entry, Snapshot},
     secrets::is_secret_file,
-    tree::{Kind, Links, open_regular},
+    tree::{Kind, Links, Listing, map_parallel, open_regular},
 };
 
 const FILE_SIZE_LIMIT: u64 = 4 << 20;
@@ -48,10 +48,26 @@ pub fn skill<'a>(snapshot: &'a Snapshot, name: &str) -> Result<(&'a Skill, &'a E
     Err(missing("skill", name))
 }
 
+/// Each skill's name with one of its files, by name. Hosts let a model browse these, while only a
+/// person picks a prompt, so the skills that are for people are left out.
+pub fn browsable_files(snapshot: &Snapshot) -> Vec<(&str, String)> {
+    let packages: Vec<_> = snapshot.active(None).collect();
+    let files = map_parallel(&packages, 4, |&owner| {
+        let listing = LazyCell::new(|| owner.list());
+        let mut files = Vec::new();
+        for skill in owner.package.skills.iter().filter(|skill| !skill.is_for_people_only) {
+            files.extend(skill_files(skill, &listing).into_iter().map(|path| (&*skill.name, path)));
+        }
+        files
+    });
+    let mut files: Vec<_> = files.into_iter().flatten().collect();
+    files.sort_by_key(|(skill, _)| *skill);
+    files
+}
+
 /// The files below a skill's folder that are part of its package, by their path from that folder.
 /// A symlink counts only if it leads to another such part, so a link's ignored files stay private.
-pub fn skill_files(skill: &Skill, owner: &Entry) -> Vec<String> {
-    let listing = owner.list();
+fn skill_files(skill: &Skill, listing: &Listing) -> Vec<String> {
     let is_part = |real: &Path| {
         !is_secret_file(real)
             && listing.items.iter().any(|item| {
@@ -60,9 +76,10 @@ pub fn skill_files(skill: &Skill, owner: &Entry) -> Vec<String> {
             })
     };
     let folder = skill.folder().canonicalize().unwrap_or_default();
+    let Ok(folder) = folder.strip_prefix(&listing.root) else { return Vec::new() };
     let served = listing.items.iter().filter_map(|item| {
+        let name = item.path.strip_prefix(folder).ok()?.to_str()?.to_owned();
         let path = listing.root.join(&item.path);
-        let name = path.strip_prefix(&folder).ok()?.to_str()?.to_owned();
         let is_served = match item.kind {
             Kind::File { .. } => !is_secret_file(&path),
             Kind::Symlink { .. } => path.canonicalize().is_ok_and(|real| is_part(&real)),
@@ -74,7 +91,7 @@ pub fn skill_files(skill: &Skill, owner: &Entry) -> Vec<String> {
 
 pub fn read_skill_file(snapshot: &Snapshot, name: &str, path: &str) -> Result<Vec<u8>> {
     let (skill, owner) = skill(snapshot, name)?;
-    if !skill_files(skill, owner).iter().any(|listed| listed == path) {
+    if !skill_files(skill, &owner.list()).iter().any(|listed| listed == path) {
         return Err(Error::new(
             ErrorCode::NotFound,
             format!("the skill `{name}` has no file `{}`", shorten(path, 240)),

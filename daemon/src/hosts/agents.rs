@@ -1,6 +1,8 @@
 //! Writes an agent in each host's form. Its list of tools may get shorter, but never longer, and
 //! nothing in its file overrides what the user has told the host to ask about or deny.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -49,7 +51,7 @@ const COPILOT_TOOLS: &[Counterpart] = &[
 ];
 
 /// `packaged` has the names of the scope's own tools, which hosts reach through our server.
-pub fn write(host: Host, scope: Scope, agent: &Agent, packaged: &[&str]) -> Written {
+pub fn write(host: Host, scope: Scope, agent: &Agent, packaged: &BTreeSet<&str>) -> Written {
     let Some((place, form)) = host.facts().agents else {
         return Err("it has no sub-agents".to_owned());
     };
@@ -103,7 +105,7 @@ fn restrict(
     fields: &mut Value,
     form: AgentForm,
     agent: &Agent,
-    packaged: &[&str],
+    packaged: &BTreeSet<&str>,
 ) -> Result<(), String> {
     let tools = |table, prefix: String| host_tools(agent, packaged, table, &prefix);
     match form {
@@ -134,14 +136,14 @@ fn restrict(
 /// The host's names for what the agent may use. `prefix` is how it names our server's tools.
 fn host_tools(
     agent: &Agent,
-    packaged: &[&str],
+    packaged: &BTreeSet<&str>,
     table: &[Counterpart],
     prefix: &str,
 ) -> Vec<String> {
     let built_in = table.iter().filter(|(ours, _)| agent.may_use(ours));
     let mut tools: Vec<_> = built_in.map(|(_, theirs)| (*theirs).to_owned()).collect();
     tools.dedup();
-    let served = packaged.iter().filter(|name| agent.may_use(name));
+    let served = agent.restrictions.allowed_among(packaged).into_iter();
     tools.extend(served.map(|name| format!("{prefix}{name}")));
     tools
 }

@@ -2,7 +2,7 @@
 //! and nobody has changed since.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     fmt,
     io::{self, Read},
     os::unix::fs::MetadataExt,
@@ -40,7 +40,7 @@ pub struct Merger<'a> {
     /// The old record's files by real path, since two names may lead to one file.
     owned: BTreeMap<PathBuf, &'a str>,
     /// The real paths that are still wanted.
-    wanted: BTreeSet<PathBuf>,
+    wanted: HashSet<PathBuf>,
     settings: BTreeMap<&'a str, Result<SettingsFile, Obstacle>>,
     outcome: Outcome,
 }
@@ -85,7 +85,7 @@ impl<'a> Merger<'a> {
             umask,
             folders: HashMap::new(),
             owned: BTreeMap::new(),
-            wanted: BTreeSet::new(),
+            wanted: HashSet::new(),
             settings: BTreeMap::new(),
             outcome: Outcome::default(),
         };
@@ -303,21 +303,23 @@ impl<'a> Merger<'a> {
     /// Forgets the folders that hold nothing of ours any more.
     fn release_folders(&mut self) {
         let record = &mut self.outcome.record;
-        for folder in record.folders.clone().into_iter().rev() {
-            let is_inside = |name: &String| Path::new(name).starts_with(&folder);
-            if record.files.keys().chain(record.settings.keys()).any(is_inside) {
-                continue;
-            }
-            record.folders.remove(&folder);
-            let scope = self.places.scope();
-            let is_ours =
-                |name: &&String| is_delivered_file(name, scope) || is_settings_file(name, scope);
-            if self.old.files.keys().chain(self.old.settings.keys()).filter(is_ours).any(is_inside)
-            {
-                self.outcome.spare_folders.extend(self.places.resolve(&folder));
-            }
+        let scope = self.places.scope();
+        let is_ours =
+            |name: &&String| is_delivered_file(name, scope) || is_settings_file(name, scope);
+        let in_use = folders_of(record.files.keys().chain(record.settings.keys()));
+        let were_in_use =
+            folders_of(self.old.files.keys().chain(self.old.settings.keys()).filter(is_ours));
+        let unused: Vec<_> =
+            record.folders.extract_if(.., |folder| !in_use.contains(Path::new(folder))).collect();
+        for folder in unused.iter().rev().filter(|folder| were_in_use.contains(Path::new(folder))) {
+            self.outcome.spare_folders.extend(self.places.resolve(folder));
         }
     }
+}
+
+/// The names, and every folder above them.
+fn folders_of<'a>(names: impl Iterator<Item = &'a String>) -> HashSet<&'a Path> {
+    names.flat_map(|name| Path::new(name).ancestors()).collect()
 }
 
 fn occupant(path: &Path) -> Occupant {

@@ -112,6 +112,15 @@ impl Places<'_> {
         Ok(real)
     }
 
+    /// Whether there is such a file. Most names have none, and are not worth resolving.
+    pub fn has(&self, name: &str) -> bool {
+        let unresolved = match self.base {
+            Base::Workspace(workspace) => workspace.join(name),
+            Base::Home(machine) => machine.locate(name.as_ref()),
+        };
+        unresolved.exists() && self.resolve(name).is_ok()
+    }
+
     /// What a symlink in `folder` holds. In a project it must also work in a clone.
     pub fn link_text(&self, folder: &Path, target: &Path) -> PathBuf {
         match self.base {

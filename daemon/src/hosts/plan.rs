@@ -22,7 +22,7 @@ use crate::{
     names::Scope,
     package::Tool,
     registry::{Entry, Root},
-    tree::Content,
+    tree::{Content, map_parallel},
 };
 
 #[derive(Default)]
@@ -117,49 +117,17 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn add_all(&mut self, places: &Places, hosts: &BTreeSet<Host>, active: &[Entry]) {
         let tools = || active.iter().flat_map(|entry| &entry.package.tools);
-        let tool_names: Vec<&str> = tools().map(|tool| &*tool.name).collect();
+        let tool_names: BTreeSet<&str> = tools().map(|tool| &*tool.name).collect();
         let variables = tools().flat_map(declared_variables).map(Variable::as_str).collect();
         for &host in hosts {
             let name = SERVER_NAME.to_owned();
             let subject = Subject { host, kind: Kind::Server, name, package: None };
             self.add(subject, Ok(server::write(host, places, &variables)));
         }
-        for entry in active {
-            let subject = |host, kind, name: &str| Subject {
-                host,
-                kind,
-                name: name.to_owned(),
-                package: Some(entry.id.clone()),
-            };
-            for skill in &entry.package.skills {
-                let kind = if skill.is_for_people_only { Kind::Command } else { Kind::Skill };
-                let prepared = Prepared::new(skill, entry, places);
-                for &host in hosts {
-                    let mut written = prepared
-                        .as_ref()
-                        .map_err(String::clone)
-                        .and_then(|skill| skill.write(host));
-                    if kind == Kind::Command
-                        && host == Host::Claude
-                        && hosts.contains(&Host::Opencode)
-                        && let Ok(wanted) = &mut written
-                    {
-                        wanted.insert(0, server::hide_from_opencode(places, &skill.name));
-                    }
-                    self.add(subject(host, kind, &skill.name), written);
-                }
-            }
-            // A prompt names its package by where it was read, and a clone has it elsewhere.
-            let read_at = entry.package.root.to_string_lossy();
-            let portable = places.for_model(&places.root.join(&entry.id));
-            for agent in &entry.package.agents {
-                let agent = &mut agent.clone();
-                agent.prompt = unqualify(&agent.prompt.replace(&*read_at, &portable), entry);
-                for &host in hosts {
-                    let written = agents::write(host, places.scope(), agent, &tool_names);
-                    self.add(subject(host, Kind::Agent, &agent.name), written);
-                }
-            }
+        let packages =
+            map_parallel(active, 4, |entry| write_package(entry, places, hosts, &tool_names));
+        for (subject, written) in packages.into_iter().flatten() {
+            self.add(subject, written);
         }
     }
 
@@ -179,6 +147,50 @@ impl Planner<'_> {
             Err(obstacle) => self.plan.omit(Some(subject), obstacle),
         }
     }
+}
+
+/// Each of a package's skills and agents, in the form of each host.
+fn write_package(
+    entry: &Entry,
+    places: &Places,
+    hosts: &BTreeSet<Host>,
+    tool_names: &BTreeSet<&str>,
+) -> Vec<(Subject, Written)> {
+    let mut all = Vec::new();
+    let subject = |host, kind, name: &str| Subject {
+        host,
+        kind,
+        name: name.to_owned(),
+        package: Some(entry.id.clone()),
+    };
+    for skill in &entry.package.skills {
+        let kind = if skill.is_for_people_only { Kind::Command } else { Kind::Skill };
+        let prepared = Prepared::new(skill, entry, places);
+        for &host in hosts {
+            let mut written =
+                prepared.as_ref().map_err(String::clone).and_then(|skill| skill.write(host));
+            if kind == Kind::Command
+                && host == Host::Claude
+                && hosts.contains(&Host::Opencode)
+                && let Ok(wanted) = &mut written
+            {
+                wanted.insert(0, server::hide_from_opencode(places, &skill.name));
+            }
+            all.push((subject(host, kind, &skill.name), written));
+        }
+    }
+    // A prompt names its package by where it was read, and a clone has it elsewhere.
+    let read_at = entry.package.root.to_string_lossy();
+    let portable = places.for_model(&places.root.join(&entry.id));
+    for agent in &entry.package.agents {
+        let agent = &mut agent.clone();
+        agent.prompt = unqualify(&agent.prompt.replace(&*read_at, &portable), entry);
+        for &host in hosts {
+            let written = agents::write(host, places.scope(), agent, tool_names);
+            all.push((subject(host, Kind::Agent, &agent.name), written));
+        }
+    }
+    all
 }
 
 fn declared_variables(tool: &Tool) -> &[Variable] {

@@ -67,8 +67,7 @@ impl<'a> Prepared<'a> {
     pub fn write(&self, host: Host) -> Written {
         let scope = self.places.scope();
         let own_command = format!("{}/{}.md", CLAUDE_COMMANDS.in_scope(scope), self.skill.name);
-        if host == Host::Claude && self.places.resolve(&own_command).is_ok_and(|path| path.exists())
-        {
+        if host == Host::Claude && self.places.has(&own_command) {
             return Err(format!("it would take the place of {}", self.places.show(&own_command)));
         }
         if !self.skill.is_for_people_only {

@@ -1,5 +1,7 @@
 //! Which tools an agent may use, in each of the ways that programs write it.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value};
 
 use super::aliases::{built_in_named, forbids, is_server_of};
@@ -65,6 +67,16 @@ impl Restrictions {
             name == "*" || name == tool || is_server_of(name.trim_end_matches("__*"), tool)
         };
         self.allowed.iter().any(lists) && !self.forbid(tool)
+    }
+
+    /// Those of the tools that it allows. Most agents name a few, and then the rest cost nothing.
+    pub fn allowed_among<'a>(&self, tools: &BTreeSet<&'a str>) -> BTreeSet<&'a str> {
+        let is_allowed = |tool: &&str| self.allow(tool);
+        if self.allowed.iter().any(|name| name == "*" || name.starts_with("mcp__")) {
+            return tools.iter().copied().filter(is_allowed).collect();
+        }
+        let named = self.allowed.iter().filter_map(|name| tools.get(name.as_str()));
+        named.copied().filter(is_allowed).collect()
     }
 
     pub fn forbid(&self, tool: &str) -> bool {

@@ -8,7 +8,6 @@ use crate::{
     error::{Error, ErrorCode},
     library,
     lifecycle::Use,
-    tree::map_parallel,
 };
 
 #[tonic::async_trait]
@@ -19,15 +18,8 @@ impl Library for Services {
             let snapshot = call.snapshot();
             let agents = library::agents(&snapshot, None);
             let skills = library::skills(&snapshot, None);
-            let skills_to_walk = if files { skills.as_slice() } else { &[] };
-            let files = map_parallel(skills_to_walk, 16, |(skill, owner)| {
-                // Hosts let a model browse these files, while only a person picks a prompt.
-                if skill.is_for_people_only {
-                    return Vec::new();
-                }
-                let file = |path| api::SkillFile { skill: skill.name.to_string(), path };
-                Vec::from_iter(library::skill_files(skill, owner).into_iter().map(file))
-            });
+            let files = if files { library::browsable_files(&snapshot) } else { Vec::new() };
+            let file = |(skill, path): (&str, _)| api::SkillFile { skill: skill.to_owned(), path };
             Ok(api::LibraryResponse {
                 agents: agents
                     .iter()
@@ -37,7 +29,7 @@ impl Library for Services {
                     .iter()
                     .map(|(skill, owner)| offer(&skill.name, &skill.description, Some(&owner.id)))
                     .collect(),
-                files: files.into_iter().flatten().collect(),
+                files: files.into_iter().map(file).collect(),
             })
         })
         .await
