@@ -139,13 +139,14 @@ impl Registry for Services {
                 }
                 InstallReport::Menu(plugins) => return Err(menu_error(&plugins)),
             };
-            blocking(move || {
+            let describe = move || {
                 let report = |one| reports::installed(one, link, dry_run, &call.context());
                 let mut results = packages.into_iter().map(report);
                 let first = results.next().unwrap_or_default();
                 Ok(api::InstallResult { others: results.collect(), ..first })
-            })
-            .await
+            };
+            // Only a dry run states access, which reads the settings.
+            if dry_run { blocking(describe).await } else { describe() }
         })
         .await
     }

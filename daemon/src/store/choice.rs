@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
+    ops::ControlFlow,
     sync::Arc,
 };
 
@@ -56,6 +57,14 @@ struct Job<'a> {
     recipe: Recipe,
 }
 
+impl Found {
+    fn at(origin: Opened, wants_plugins: bool) -> Result<Self> {
+        let is_one_package = !wants_plugins && Located::at(origin.clone()).is_native();
+        let marketplace = if is_one_package { None } else { Marketplace::read(&origin.folder)? };
+        Ok(Self { origin, marketplace })
+    }
+}
+
 impl Fetcher {
     pub async fn choose(self: &Arc<Self>, choice: &Choice) -> Result<Chosen> {
         let Found { origin, marketplace } = self.find(choice).await?;
@@ -103,19 +112,22 @@ impl Fetcher {
     async fn find(self: &Arc<Self>, choice: &Choice) -> Result<Found> {
         let Choice { source, subdir, rev, .. } = choice.clone();
         let cwd = self.store.caller.cwd.clone();
-        let place =
-            blocking(move || Place::typed(&source, &cwd, subdir.as_deref(), rev.as_deref()))
-                .await?;
-        let extent = if choice.plugins.len() == 1 { Extent::Marketplace } else { Extent::Whole };
-        let origin = self.open(&place, extent).await?;
         let wants_plugins = !choice.plugins.is_empty();
-        blocking(move || {
-            let is_one_package = !wants_plugins && Located::at(origin.clone()).is_native();
-            let marketplace =
-                if is_one_package { None } else { Marketplace::read(&origin.folder)? };
-            Ok(Found { origin, marketplace })
-        })
-        .await
+        let looked_up = blocking(move || {
+            Ok(match Place::typed(&source, &cwd, subdir.as_deref(), rev.as_deref())? {
+                Place::Folder(folder) => {
+                    ControlFlow::Break(Found::at(Opened::folder(folder), wants_plugins)?)
+                }
+                repository => ControlFlow::Continue(repository),
+            })
+        });
+        let repository = match looked_up.await? {
+            ControlFlow::Break(found) => return Ok(found),
+            ControlFlow::Continue(repository) => repository,
+        };
+        let extent = if choice.plugins.len() == 1 { Extent::Marketplace } else { Extent::Whole };
+        let origin = self.open(&repository, extent).await?;
+        blocking(move || Found::at(origin, wants_plugins)).await
     }
 
     async fn locate_plugins(

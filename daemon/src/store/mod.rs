@@ -54,7 +54,7 @@ pub struct Store {
     pub registry: Arc<Registry>,
     pub caller: Arc<Caller>,
     pub console: Console,
-    /// A private folder for checkouts.
+    /// A private folder for checkouts, and for what waits to be deleted.
     pub scratch: PathBuf,
     pub receipts: Receipts,
 }

@@ -22,6 +22,13 @@ pub struct Stage<'a> {
     folder: Arc<Staging>,
 }
 
+/// A package whose files are in the stage's folder, and are not checked yet.
+struct Placed<'a> {
+    name: String,
+    obtained: &'a Obtained,
+    was_moved: bool,
+}
+
 /// A package that is one rename away from being installed.
 pub struct Staged {
     pub id: ExtensionId,
@@ -61,62 +68,75 @@ impl Stage<'_> {
     pub fn all(store: &Store, root: &Root, packages: &[&Obtained]) -> Result<Vec<Staged>> {
         let stage = Stage { store, folder: Arc::new(Staging::new(&store.create_root(root)?)?) };
         let numbered: Vec<_> = packages.iter().enumerate().collect();
-        let staged = map_parallel(&numbered, 2, |(number, package)| {
+        let placed = map_parallel(&numbered, 2, |(number, package)| {
             stage.add(format!("package-{number}"), package)
         });
-        let staged = staged.into_iter().collect::<Result<Vec<_>>>()?;
+        let placed = placed.into_iter().collect::<Result<Vec<_>>>()?;
         let mut written = BTreeSet::new();
-        for Listing { root, items, .. } in staged.iter().map(|staged| &staged.listing) {
-            for item in items {
+        for Placed { name, obtained, .. } in &placed {
+            let root = stage.folder.path().join(name);
+            for item in &obtained.source.listing.items {
                 let is_link = matches!(item.kind, Kind::Symlink { .. });
                 let paths = item.path.ancestors().skip(usize::from(is_link));
                 written.extend(paths.map(|path| root.join(path)));
             }
         }
-        stage.folder.begin_syncing(Vec::from_iter(written))?;
+        let check = || map_parallel(&placed, 2, |one| stage.check(one));
+        let staged = stage.folder.sync_during(Vec::from_iter(written), check)?;
         crash_point();
-        Ok(staged)
+        staged.into_iter().collect()
     }
 
-    fn add(&self, name: String, obtained: &Obtained) -> Result<Staged> {
+    fn add<'o>(&self, name: String, obtained: &'o Obtained) -> Result<Placed<'o>> {
         let source = &obtained.source;
-        let (id, _) = source.package.installable()?;
         let path = self.folder.path().join(&name);
         // A converted package is ours alone, so it can be moved. The link that is left in its
         // place keeps good the paths that were read from it.
-        let listing =
-            if obtained.conversion.is_some() && fs::rename(&source.package.root, &path).is_ok() {
-                fs::os::unix::fs::symlink(&path, &source.package.root)?;
-                Listing { root: path.clone(), ..source.listing.clone() }
-            } else {
-                self.copy(source, &path)?
-            };
+        let was_moved =
+            obtained.conversion.is_some() && fs::rename(&source.package.root, &path).is_ok();
+        if was_moved {
+            fs::os::unix::fs::symlink(&path, &source.package.root)?;
+        } else {
+            let Store { caller, console, .. } = self.store;
+            source.listing.copy_to(&path, caller.umask, |done| {
+                console.progress("Copying", done, source.listing.bytes);
+                console.check_connected()
+            })?;
+        }
         crash_point();
+        Ok(Placed { name, obtained, was_moved })
+    }
+
+    fn check(&self, Placed { name, obtained, was_moved }: &Placed) -> Result<Staged> {
+        let source = &obtained.source;
+        let root = self.folder.path().join(name);
+        let listing = if *was_moved {
+            Listing { root, ..source.listing.clone() }
+        } else {
+            require_same(&source.package, &root)?;
+            Listing::of(&root, Selection::Everything)
+        };
         Ok(Staged {
-            id,
+            id: source.package.installable()?.0,
             package: source.package.clone(),
-            content: Content::Staged { folder: self.folder.clone(), name },
+            content: Content::Staged { folder: self.folder.clone(), name: name.clone() },
             digest: Some(listing.digest()?),
             listing,
             is_replaceable: obtained.commit().is_some(),
         })
     }
+}
 
-    fn copy(&self, source: &Source, path: &Path) -> Result<Listing> {
-        let Store { caller, console, .. } = self.store;
-        source.listing.copy_to(path, caller.umask, |done| {
-            console.progress("Copying", done, source.listing.bytes);
-            console.check_connected()
-        })?;
-        // If no declared file was touched since it was parsed, the copy is what was parsed.
-        if !source.package.evidence.still_holds() {
-            let copy = Package::load(path);
-            if copy.fingerprint != source.package.fingerprint || !copy.errors.is_empty() {
-                return Err(changed(&source.package).because(copy.errors));
-            }
-        }
-        Ok(Listing::of(path, Selection::Everything))
+/// Fails unless a copy is the package that was parsed. It is if no declared file was touched since.
+fn require_same(original: &Package, copy: &Path) -> Result<()> {
+    if original.evidence.still_holds() {
+        return Ok(());
     }
+    let copy = Package::load(copy);
+    if copy.fingerprint != original.fingerprint || !copy.errors.is_empty() {
+        return Err(changed(original).because(copy.errors));
+    }
+    Ok(())
 }
 
 fn changed(package: &Package) -> Error {

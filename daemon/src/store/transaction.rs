@@ -163,8 +163,11 @@ impl Store {
         if let Some(lock) = locks.first() {
             transaction.commit(lock)?;
         }
-        // Other writers need not wait while the replaced files are deleted.
+        // Neither other writers nor the reply need wait while the replaced files are deleted.
         drop(locks);
+        transaction.files.abandon_in(&self.scratch);
+        let scratch = self.scratch.clone();
+        tokio::task::spawn_blocking(move || Staging::sweep(&scratch));
         Ok(Attempt::Done { value, notices: transaction.notices })
     }
 

@@ -1,7 +1,7 @@
 //! Changes to several paths that land together or not at all, also after a kill.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashSet},
     io::{self, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -48,18 +48,15 @@ struct Prepared {
 }
 
 impl Batch {
-    /// Changes are made in the order given. `target` has no symlink above it, and one at it is
-    /// replaced, never followed. Missing parents are made.
+    /// Changes are made in the order given, and only the last for one target. `target` has no
+    /// symlink above it, and one at it is replaced, never followed. Missing parents are made.
     pub fn set(&mut self, target: PathBuf, content: Content) {
-        self.changes.retain(|(earlier, _)| *earlier != target);
         self.changes.push((target, content));
     }
 
     /// The journal goes into the locked folder, so its readers are the ones who recover a crash.
     pub fn commit(&mut self, lock: &FolderLock, umask: u32) -> io::Result<()> {
-        self.changes.retain(|(target, content)| {
-            !matches!(content, Content::Nothing) || target.symlink_metadata().is_ok()
-        });
+        self.drop_needless_changes();
         match &self.changes[..] {
             [] => return Ok(()),
             // This needs no staging folder, and so works on a full disk.
@@ -93,6 +90,21 @@ impl Batch {
             self.stagings.iter().for_each(|staging| staging.keep());
         }
         applied
+    }
+
+    /// Moves what it replaced into `scratch`, for [`Staging::sweep`].
+    pub fn abandon_in(self, scratch: &Path) {
+        self.stagings.iter().for_each(|staging| staging.abandon_in(scratch));
+    }
+
+    fn drop_needless_changes(&mut self) {
+        let mut targets = HashSet::new();
+        self.changes.reverse();
+        self.changes.retain(|(target, content)| {
+            let is_last = targets.insert(target.clone());
+            is_last && (!matches!(content, Content::Nothing) || target.symlink_metadata().is_ok())
+        });
+        self.changes.reverse();
     }
 
     /// Puts each new content in a slot, one rename away from its target.

@@ -40,13 +40,16 @@ pub fn sync_paths(paths: &[impl AsRef<Path>]) -> io::Result<()> {
 pub(super) struct PendingSync(Mutex<Vec<JoinHandle<io::Result<()>>>>);
 
 impl PendingSync {
-    /// Many paths are synced before this returns, since whoever waits later may hold a lock.
-    pub fn begin(&self, paths: Vec<PathBuf>) -> io::Result<()> {
-        if paths.len() > FEW {
-            return sync_paths(&paths);
-        }
+    /// Syncs while `work` runs. A few paths may take longer. Many are waited for here, since
+    /// whoever waits later may hold a lock.
+    pub fn during<T>(&self, paths: Vec<PathBuf>, work: impl FnOnce() -> T) -> io::Result<T> {
+        let are_many = paths.len() > FEW;
         lock(&self.0).push(thread::Builder::new().spawn(move || sync_paths(&paths))?);
-        Ok(())
+        let result = work();
+        if are_many {
+            self.wait()?;
+        }
+        Ok(result)
     }
 
     pub fn wait(&self) -> io::Result<()> {

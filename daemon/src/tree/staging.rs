@@ -55,9 +55,10 @@ impl Staging {
         self.folder.path()
     }
 
-    /// Begins to make some of its content durable. A batch waits for that before it moves any.
-    pub fn begin_syncing(&self, paths: Vec<PathBuf>) -> io::Result<()> {
-        self.syncing.begin(paths)
+    /// Begins to make some of its content durable, and does `work` meanwhile. A batch waits for the
+    /// rest before it moves any.
+    pub fn sync_during<T>(&self, paths: Vec<PathBuf>, work: impl FnOnce() -> T) -> io::Result<T> {
+        self.syncing.during(paths, work)
     }
 
     pub(super) fn finish_syncing(&self) -> io::Result<()> {
@@ -67,6 +68,17 @@ impl Staging {
     /// Leaves the folder for a later sweep, because a journal still needs what it holds.
     pub(super) fn keep(&self) {
         self.is_kept.store(true, Ordering::Relaxed);
+    }
+
+    /// Leaves it for a sweep of `scratch`, which is much quicker than deleting it. If it cannot be
+    /// moved there, it is deleted as usual.
+    pub(super) fn abandon_in(&self, scratch: &Path) {
+        if !self.is_kept.load(Ordering::Relaxed)
+            && let Some(name) = self.path().file_name()
+        {
+            let _ = fs::create_dir_all(scratch)
+                .and_then(|()| fs::rename(self.path(), scratch.join(name)));
+        }
     }
 
     pub fn is_ours(path: &Path) -> bool {
