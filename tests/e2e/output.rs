@@ -45,6 +45,21 @@ fn package_text_cannot_drive_the_terminal() {
 }
 
 #[test]
+fn long_json_is_whole_and_as_harmless_as_short() {
+    let world = World::new();
+    let description = "é🙂\u{202e}".repeat(150);
+    for index in 0..80 {
+        let id = format!("acme.p{index}");
+        let package = Package::new(world.home.join("extensions").join(&id), &id);
+        package.tool(&format!("t{index}"), "true").with("description", &*description);
+    }
+    let printed = world.ok("extensions list --json");
+    assert!(printed.len() > 128 << 10 && !printed.contains('\u{202e}'));
+    let listing: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    assert_eq!(each(&listing["extensions"], "description"), vec![description; 80]);
+}
+
+#[test]
 fn a_closed_pipe_is_quiet_and_a_full_disk_is_not() {
     let world = World::new();
     world.install_tool("endless", "yes");

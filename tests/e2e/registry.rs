@@ -1,6 +1,7 @@
 //! Installing, shadowing, conflicts and freshness, with the cases that go wrong in other tools.
 
 mod copies;
+mod sharing;
 
 use serde_json::json;
 

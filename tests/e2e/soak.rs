@@ -12,8 +12,8 @@ use serde_json::json;
 use crate::support::*;
 
 const CLIENTS: usize = 64;
-/// The pool for file work, and the main thread.
-const THREAD_LIMIT: u64 = 64 + 1;
+/// The pool for file work, its idle helpers, and the main thread.
+const THREAD_LIMIT: u64 = 64 + 8 + 1;
 /// The descriptors of its watch and of four spare loopbacks.
 const KEPT_BY_SANDBOX: usize = 1 + 4 * 2;
 const MEMORY_SLACK_KIB: u64 = 10 << 10;
