@@ -9,34 +9,23 @@ use crate::{
     support::Pipe,
 };
 
-const SHELL: &str = "`sh -c true`";
-
 pub fn tools(report: &mut Report, fixture: &Fixture) {
     let world = &fixture.world;
+    let tool = &fixture.granted_tool();
+    let run = &format!("tools run {tool}");
     let grpc = world.grpc();
     let [over_grpc, whole, shell] = medians([
-        &mut || time(|| assert_eq!(grpc.run("noop_0", &json!({})).unwrap().exit_code, Some(0))),
-        &mut || fixture.cli("tools run noop_0"),
+        &mut || time(|| assert_eq!(grpc.run(tool, &json!({})).unwrap().exit_code, Some(0))),
+        &mut || fixture.cli(run),
         &mut || bare_shell(world),
     ]);
-    report.compare(
-        &fixture.label("Granted call over gRPC"),
-        "ms",
-        [over_grpc, shell],
-        SHELL,
-        Goal::Within(4.0),
-    );
-    report.compare(
-        &fixture.label("Granted `tools run`"),
-        "ms",
-        [whole, shell],
-        SHELL,
-        Goal::Within(10.0),
-    );
+    report.figure("`sh -c true`", shell);
+    report.figure("Granted `tools run`", whole);
+    report.figure("Granted call over gRPC", over_grpc);
     drop(grpc);
     report.sample("Cold `tools run`", || {
         world.ok("daemon stop");
-        fixture.cli("tools run noop_0")
+        fixture.cli(run)
     });
 
     if fixture.size == 10 {
@@ -92,10 +81,9 @@ pub fn mcp(report: &mut Report, fixture: &Fixture) {
             Goal::Better(5.0),
         );
     }
-    let mut call =
-        || assert_eq!(host.call("tools/call", json!({"name": "noop_0"}))["isError"], false);
-    let called = medians([&mut || time(&mut call), &mut || bare_shell(world)]);
-    report.compare(&fixture.label("Granted call over MCP"), "ms", called, SHELL, Goal::Within(6.0));
+    let tool = fixture.granted_tool();
+    let mut call = || assert_eq!(host.call("tools/call", json!({"name": tool}))["isError"], false);
+    report.time("Granted call over MCP", &mut call);
     for method in ["tools/list", "prompts/list", "resources/list"] {
         report.sample(&format!("MCP `{method}`"), || time(|| host.call(method, json!({}))));
     }

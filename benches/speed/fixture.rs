@@ -11,6 +11,8 @@ use crate::{
 pub struct Fixture {
     pub world: World,
     pub size: usize,
+    /// The package that `show` and calls use. Their cost grows with its place in order of id.
+    pub middle: usize,
     codex: OnceLock<Codex>,
 }
 
@@ -21,10 +23,32 @@ impl Fixture {
             world
                 .ok(&format!("extensions install {}", package(&world.root.join("sources"), index)));
         }
-        world.ok("permissions allow noop_0 --yes");
+        Self::ready(world, size)
+    }
+
+    /// Writes the packages straight into the root, since installing them one by one takes long.
+    /// So it has no lock file.
+    pub fn without_installing(size: usize) -> Self {
+        let world = world();
+        for index in 0..size {
+            package(&world.home.join("extensions"), index);
+        }
+        Self::ready(world, size)
+    }
+
+    fn ready(world: World, size: usize) -> Self {
+        let mut by_id = Vec::from_iter(0..size);
+        by_id.sort_by_key(usize::to_string);
+        let middle = by_id[size / 2];
+        world.ok(&format!("permissions allow noop_{middle} --yes"));
         world.ok("daemon stop");
         world.sh("sync");
-        Self { world, size, codex: OnceLock::new() }
+        Self { world, size, middle, codex: OnceLock::new() }
+    }
+
+    /// A tool that does nothing, and is granted.
+    pub fn granted_tool(&self) -> String {
+        format!("noop_{}", self.middle)
     }
 
     /// Codex, with as many plugins.

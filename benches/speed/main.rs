@@ -16,6 +16,7 @@ mod peers;
 mod registry;
 mod report;
 mod sandbox;
+mod scale;
 mod sessions;
 mod shapes;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -53,8 +54,8 @@ fn main() {
             measure(&mut report, &fixture);
         }
     }
-    if is_wanted("registry") {
-        registry::scaling(&mut report);
+    if is_wanted("scale") {
+        scale::measure(&mut report);
     }
     if is_wanted("sandbox") {
         sandbox::measure(&mut report);

@@ -1,10 +1,11 @@
 //! Queries and changes of the registry.
 
 use autohand_proto as api;
+use futures_util::future::join_all;
 
 use crate::{
     fixture::{self, Fixture, megabytes},
-    report::{Goal, Report, medians, process, time},
+    report::{Goal, Report, medians},
 };
 
 pub fn measure(report: &mut Report, fixture: &Fixture) {
@@ -14,17 +15,11 @@ pub fn measure(report: &mut Report, fixture: &Fixture) {
     let spare = fixture::package(&world.root.join("sources"), size);
 
     let list = medians([&mut || fixture.cli("extensions list --json"), &mut || codex.list()]);
-    report.compare(
-        &fixture.label("`list --json`"),
-        "ms",
-        list,
-        "Codex",
-        Goal::Better(if size < 1_000 { 4.0 } else { 3.0 }),
-    );
+    report.compare(&fixture.label("`list --json`"), "ms", list, "Codex", Goal::Better(5.0));
     let install = || fixture.cli(&format!("extensions install {spare}"));
     let remove = || fixture.cli(&format!("extensions remove bench.p{size} --yes"));
     let installed = medians([&mut || then_undo(install, remove), &mut || codex.install()]);
-    report.compare(&fixture.label("`install`"), "ms", installed, "Codex", Goal::Better(2.0));
+    report.compare(&fixture.label("`install`"), "ms", installed, "Codex", Goal::Better(3.0));
     report.sample("`remove`", || {
         install();
         remove()
@@ -32,7 +27,7 @@ pub fn measure(report: &mut Report, fixture: &Fixture) {
     let switch = |verb| fixture.cli(&format!("extensions {verb} bench.p1"));
     report.sample("`disable`", || then_undo(|| switch("disable"), || switch("enable")));
     for (row, line) in [
-        ("`show`", "extensions show bench.p1 --json"),
+        ("`show`", &*format!("extensions show bench.p{} --json", fixture.middle)),
         ("`validate`", &format!("extensions validate {spare}")),
         ("`doctor`", "extensions doctor"),
         ("`tools list`", "tools list --json"),
@@ -51,9 +46,19 @@ pub fn measure(report: &mut Report, fixture: &Fixture) {
     report.time("gRPC `Show`", || {
         drop(grpc.reply(grpc.registry().show(api::ShowRequest {
             context: grpc.context(),
-            id: "bench.p1".into(),
+            id: format!("bench.p{}", fixture.middle),
             scope: 0,
         })))
+    });
+    report.time("gRPC `List`, 32 at once", || {
+        let list = async || {
+            let request = api::ListRequest { context: grpc.context(), scope: 0 };
+            assert_eq!(
+                grpc.registry().list(request).await.unwrap().get_ref().extensions.len(),
+                size
+            );
+        };
+        grpc.wait(join_all((0..32).map(|_| list())));
     });
     drop(grpc);
     let memory = report
@@ -93,42 +98,8 @@ pub fn measure(report: &mut Report, fixture: &Fixture) {
 }
 
 /// The time of a change, without that of taking it back.
-fn then_undo(change: impl Fn() -> f64, undo: impl Fn() -> f64) -> f64 {
+pub fn then_undo(change: impl Fn() -> f64, undo: impl Fn() -> f64) -> f64 {
     let elapsed = change();
     undo();
     elapsed
-}
-
-/// What ten times the packages cost. Smaller steps are hidden by the fixed cost of a process.
-pub fn scaling(report: &mut Report) {
-    let worlds = [10_000, 1_000].map(|size| {
-        let world = fixture::world();
-        for index in 0..size {
-            fixture::package(&world.home.join("extensions"), index);
-        }
-        world.sh("sync");
-        world
-    });
-    let list = |index: usize| process(worlds[index].command("extensions list --json"));
-    let cold = |index: usize| {
-        worlds[index].ok("daemon stop");
-        time(|| list(index))
-    };
-    let goal = Goal::Within(12.0);
-    report.compare(
-        "`list --json`, 10000 packages",
-        "ms",
-        medians([&mut || list(0), &mut || list(1)]),
-        "1000 packages",
-        goal,
-    );
-    let memory = worlds.each_ref().map(|world| megabytes(world.daemon(), "VmRSS"));
-    report.compare("Daemon's memory, 10000 packages", "MB", memory, "1000 packages", goal);
-    report.compare(
-        "Cold start and `list`, 10000 packages",
-        "ms",
-        medians([&mut || cold(0), &mut || cold(1)]),
-        "1000 packages",
-        goal,
-    );
 }

@@ -84,7 +84,9 @@ pub fn measure(report: &mut Report, Fixture { size, .. }: &Fixture) {
         assert_eq!(daemon.watches(), watches);
     }
     streams.extend((1..100).map(|_| subscribe()));
-    report.figure("Save to the last of 100 subscribers", percentile(sample(15, &mut streams), 50));
+    let before = processor_time(daemon);
+    report.figure("Save to the last of 100 subscribers", percentile(sample(20, &mut streams), 50));
+    report.figure("The daemon's processor time for that", (processor_time(daemon) - before) / 20.0);
 }
 
 /// In milliseconds, counted in ticks of ten.
