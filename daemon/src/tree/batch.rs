@@ -213,11 +213,11 @@ mod tests {
     fn interrupt(root: &Path, changes: Vec<(PathBuf, Content)>) -> Batch {
         let lock = FolderLock::try_acquire(root).unwrap().unwrap();
         let mut batch = Batch { changes, stagings: Vec::new() };
-        let Prepared { swaps, unsynced } = batch.prepare(root).unwrap();
+        let swaps = batch.prepare(root).unwrap().swaps;
         for swap in &swaps {
             assert!(swap.apply_atomically().unwrap());
         }
-        Journal::begin(&lock, swaps, Vec::new(), unsynced).unwrap();
+        Journal::begin(&lock, swaps, Vec::new(), Vec::new()).unwrap();
         batch
     }
 

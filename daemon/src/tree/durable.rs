@@ -3,13 +3,12 @@
 use std::{
     io,
     path::{Path, PathBuf},
-    sync::Mutex,
-    thread::{self, JoinHandle},
+    sync::{Mutex, mpsc},
 };
 
 use fs_err::File;
 
-use super::parallel::map_on_threads;
+use super::parallel::{in_background, map_on_threads};
 use crate::lock;
 
 /// Each `fsync` waits for the disk. Syncing a whole file system waits once, though also for what
@@ -37,14 +36,16 @@ pub fn sync_paths(paths: &[impl AsRef<Path>]) -> io::Result<()> {
 
 /// Syncing that goes on while its starter does something else.
 #[derive(Debug, Default)]
-pub(super) struct PendingSync(Mutex<Vec<JoinHandle<io::Result<()>>>>);
+pub(super) struct PendingSync(Mutex<Vec<mpsc::Receiver<io::Result<()>>>>);
 
 impl PendingSync {
     /// Syncs while `work` runs. A few paths may take longer. Many are waited for here, since
     /// whoever waits later may hold a lock.
     pub fn during<T>(&self, paths: Vec<PathBuf>, work: impl FnOnce() -> T) -> io::Result<T> {
         let are_many = paths.len() > FEW;
-        lock(&self.0).push(thread::Builder::new().spawn(move || sync_paths(&paths))?);
+        let (report, outcome) = mpsc::sync_channel(1);
+        lock(&self.0).push(outcome);
+        in_background(move || drop(report.send(sync_paths(&paths))));
         let result = work();
         if are_many {
             self.wait()?;
@@ -53,8 +54,8 @@ impl PendingSync {
     }
 
     pub fn wait(&self) -> io::Result<()> {
-        for thread in lock(&self.0).drain(..) {
-            thread.join().map_err(|_| io::Error::other("syncing was cut short"))??;
+        for outcome in lock(&self.0).drain(..) {
+            outcome.recv().map_err(io::Error::other)??;
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Spreads file work over threads. Each call has its own, so none queues behind another.
 
 use std::{
-    sync::{LazyLock, Mutex},
+    sync::{Arc, LazyLock, Mutex},
     thread,
 };
 
@@ -17,7 +17,7 @@ static CORES: LazyLock<usize> =
 /// Threads that wait for the next call, because starting one takes as long as a hundred `stat`s.
 /// Each is a pool of one: in a larger pool, a thread that waits for a nested call would take up
 /// another's job while it holds its own job's locks.
-static IDLE: Mutex<Vec<ThreadPool>> = Mutex::new(Vec::new());
+static IDLE: Mutex<Vec<Arc<ThreadPool>>> = Mutex::new(Vec::new());
 
 /// Maps in order, on several cores if each would get at least `worthwhile` items.
 pub fn map_parallel<T: Sync, U: Send>(
@@ -52,19 +52,32 @@ pub(super) fn map_on_threads<T: Sync, U: Send>(
     results.into_iter().flatten().collect()
 }
 
+/// Starts work that must not panic. If the system gives no thread, it is done at once.
+pub(super) fn in_background(work: impl FnOnce() + Send + 'static) {
+    let Some(helper) = take_helper() else { return work() };
+    helper.clone().spawn(move || {
+        work();
+        give_back(helper);
+    });
+}
+
 /// This thread is one of them, and the only one if the system gives no more.
 fn run_on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
-    if threads <= 1 {
-        return work();
-    }
-    let idle = lock(&IDLE).pop();
-    let Some(helper) = idle.or_else(|| ThreadPoolBuilder::new().num_threads(1).build().ok()) else {
-        return work();
-    };
+    let helper = if threads > 1 { take_helper() } else { None };
+    let Some(helper) = helper else { return work() };
     helper.in_place_scope(|scope| {
         scope.spawn(|_| work());
         run_on_threads(threads - 1, work);
     });
+    give_back(helper);
+}
+
+fn take_helper() -> Option<Arc<ThreadPool>> {
+    let idle = lock(&IDLE).pop();
+    idle.or_else(|| ThreadPoolBuilder::new().num_threads(1).build().ok().map(Arc::new))
+}
+
+fn give_back(helper: Arc<ThreadPool>) {
     let mut idle = lock(&IDLE);
     if idle.len() < MOST_THREADS {
         idle.push(helper);
