@@ -5,7 +5,7 @@ use std::{path::Path, sync::OnceLock};
 use crate::{
     peers::Codex,
     report::process,
-    support::{Package, Process, World},
+    support::{Package, Process, World, quote},
 };
 
 pub struct Fixture {
@@ -67,7 +67,9 @@ impl Fixture {
 
 /// Its workspace is a git repository, as most are.
 pub fn world() -> World {
-    let world = World::new();
+    let mut world = World::new();
+    world.executable = std::env::var_os("AUTOHAND").expect("start it with benches/run").into();
+    world.sh(&format!("ln -sf {} ../bin/autohand", quote(&world.executable)));
     world.commit("start");
     world
 }
