@@ -63,8 +63,13 @@ fn run(cli: Cli) -> Result<Exit> {
             None => session::run(&app, cli.session).await,
         }
     });
-    // A thread may still be reading standard input.
-    runtime.shutdown_background();
-    own_process::shut_down();
+    if app.link.serves_itself() {
+        // A thread may still be reading standard input.
+        runtime.shutdown_background();
+        own_process::shut_down();
+    } else {
+        // Exiting closes the connection sooner than taking it apart would.
+        std::mem::forget((runtime, app));
+    }
     outcome
 }

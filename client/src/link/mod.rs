@@ -113,6 +113,10 @@ impl Link {
         self.attempt(Kind::Write, |wire| send(wire, request.clone())).await
     }
 
+    pub fn serves_itself(&self) -> bool {
+        self.serves_itself.initialized()
+    }
+
     /// Ends at a Ctrl-C that comes while this process serves itself. Left to the system, that
     /// would end the process and leave its tools running.
     pub async fn interrupted(&self) {

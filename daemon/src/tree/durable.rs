@@ -12,7 +12,7 @@ use super::parallel::{in_background, map_on_threads};
 use crate::lock;
 
 /// Each `fsync` waits for the disk. Syncing a whole file system waits once, though also for what
-/// others have written, so it pays only for more paths than this.
+/// others have written. For more paths than this, that always pays.
 const FEW: usize = 32;
 /// A disk takes several requests at once, however few cores there are.
 const SIDE_BY_SIDE: usize = 4;
@@ -21,17 +21,59 @@ const SIDE_BY_SIDE: usize = 4;
 pub fn sync_paths(paths: &[impl AsRef<Path>]) -> io::Result<()> {
     let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
     #[cfg(target_os = "linux")]
-    if paths.len() > FEW {
-        let mut devices = std::collections::HashSet::new();
-        for path in paths {
-            if devices.insert(std::os::unix::fs::MetadataExt::dev(&fs_err::metadata(path)?)) {
-                rustix::fs::syncfs(File::open(path)?)?;
-            }
+    if paths.len() >= SIDE_BY_SIDE {
+        let file_systems = file_system::open_each(&paths)?;
+        if paths.len() > FEW || file_system::are_quick_to_sync(&file_systems) {
+            return file_systems.iter().try_for_each(file_system::sync);
         }
-        return Ok(());
     }
     let threads = paths.len().min(SIDE_BY_SIDE);
     map_on_threads(&paths, threads, 1, |path| File::open(path)?.sync_all()).into_iter().collect()
+}
+
+#[cfg(target_os = "linux")]
+mod file_system {
+    use std::{collections::HashSet, io, os::unix::fs::MetadataExt, path::Path};
+
+    use fs_err::File;
+    use rustix::fs::{FsWord, fstatfs, syncfs};
+
+    /// ext4 and XFS. On some others a whole sync is much slower than `fsync`, or promises less.
+    const KINDS: [FsWord; 2] = [0xef53, 0x5846_5342];
+    /// The most unwritten data on the whole machine that a small change waits for.
+    const UNWRITTEN_LIMIT_KIB: u64 = 1 << 10;
+
+    /// One of the paths on each file system.
+    pub fn open_each(paths: &[&Path]) -> io::Result<Vec<File>> {
+        let mut devices = HashSet::new();
+        let mut files = Vec::new();
+        for path in paths {
+            if devices.insert(fs_err::metadata(path)?.dev()) {
+                files.push(File::open(*path)?);
+            }
+        }
+        Ok(files)
+    }
+
+    pub fn are_quick_to_sync(files: &[File]) -> bool {
+        files.iter().all(|file| fstatfs(file).is_ok_and(|found| KINDS.contains(&found.f_type)))
+            && unwritten_kib().is_some_and(|size| size <= UNWRITTEN_LIMIT_KIB)
+    }
+
+    pub fn sync(file: &File) -> io::Result<()> {
+        syncfs(file)?;
+        // ext4 without a journal writes the last metadata after it has flushed the disk's cache.
+        file.sync_all()
+    }
+
+    fn unwritten_kib() -> Option<u64> {
+        let memory = std::fs::read_to_string("/proc/meminfo").ok()?;
+        let field = |name: &str| {
+            let line = memory.lines().find_map(|line| line.strip_prefix(name))?;
+            line.trim_end_matches("kB").trim().parse::<u64>().ok()
+        };
+        Some(field("Dirty:")? + field("Writeback:")?)
+    }
 }
 
 /// Syncing that goes on while its starter does something else.
