@@ -5,6 +5,7 @@ mod conversation;
 mod convert;
 mod daemon;
 mod hosts;
+mod lazy;
 mod library;
 mod listings;
 mod permissions;
@@ -22,7 +23,7 @@ use autohand_shared::{Home, RunFolder};
 use tokio_stream::Stream;
 use tonic::{Request, Response, Status, service::Routes};
 
-use self::listings::Listings;
+use self::{lazy::Lazy, listings::Listings};
 use crate::{
     approval::Console,
     caller::Caller,
@@ -36,6 +37,8 @@ use crate::{
 
 type Reply<T> = Result<Response<T>, Status>;
 type Events<T> = Pin<Box<dyn Stream<Item = Result<T, Status>> + Send>>;
+
+const SCHEMA_IS_SOUND: &str = "the build has compiled this schema";
 
 /// All that the daemon holds. It implements every service.
 #[derive(Clone)]
@@ -76,16 +79,12 @@ impl Services {
         }
     }
 
-    pub fn routes(self) -> Result<Routes, tonic_reflection::server::Error> {
-        let reflection = || {
-            tonic_reflection::server::Builder::configure()
-                .register_encoded_file_descriptor_set(api::DESCRIPTOR)
-                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-        };
+    pub fn routes(self) -> Routes {
         let (health, health_service) = tonic_health::server::health_reporter();
+        // Decoding the schema for these would be a third of a server's start.
         let mut routes = Routes::new(health_service)
-            .add_service(reflection().build_v1()?)
-            .add_service(reflection().build_v1alpha()?);
+            .add_service(Lazy::new(|| reflection().build_v1().expect(SCHEMA_IS_SOUND)))
+            .add_service(Lazy::new(|| reflection().build_v1alpha().expect(SCHEMA_IS_SOUND)));
         let mut names = Vec::new();
         macro_rules! serve {
             ($($module:ident::$server:ident),*) => {$(
@@ -109,7 +108,7 @@ impl Services {
                 health.set_service_status(name, tonic_health::ServingStatus::Serving).await;
             }
         });
-        Ok(routes)
+        routes
     }
 
     fn admit<T>(&self, request: Request<T>, purpose: Use) -> Result<(CallGuard, T), Status> {
@@ -139,6 +138,12 @@ impl Services {
         let services = self.clone();
         blocking(move || Operation::new(services, context, console)).await
     }
+}
+
+fn reflection() -> tonic_reflection::server::Builder<'static> {
+    tonic_reflection::server::Builder::configure()
+        .register_encoded_file_descriptor_set(api::DESCRIPTOR)
+        .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
 }
 
 impl Operation {

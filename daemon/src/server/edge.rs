@@ -43,7 +43,7 @@ pub type Connections = tokio::sync::mpsc::UnboundedSender<Connection>;
 pub fn open(services: Services) -> (Connections, impl Future<Output = io::Result<()>>) {
     let (connections, incoming) = tokio::sync::mpsc::unbounded_channel();
     let serving = async {
-        let routes = services.routes().map_err(io::Error::other)?.prepare();
+        let routes = services.routes().prepare();
         let incoming = UnboundedReceiverStream::new(incoming).map(Ok::<_, Infallible>);
         let service = InterceptedService::new(routes, check_admission);
         Server::builder()

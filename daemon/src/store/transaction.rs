@@ -30,6 +30,8 @@ use crate::{
 /// How long a lock may be held by another before we say that we wait.
 const QUIET_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+/// How long deleting waits, so as not to take the core that the reply and its client need.
+const REPLY_FIRST: Duration = Duration::from_millis(1);
 
 const GIT_IGNORE: &str = "\
 # Personal state and unfinished installs.
@@ -167,7 +169,10 @@ impl Store {
         drop(locks);
         transaction.files.abandon_in(&self.scratch);
         let scratch = self.scratch.clone();
-        tokio::task::spawn_blocking(move || Staging::sweep(&scratch));
+        tokio::task::spawn_blocking(move || {
+            std::thread::sleep(REPLY_FIRST);
+            Staging::sweep(&scratch);
+        });
         Ok(Attempt::Done { value, notices: transaction.notices })
     }
 

@@ -36,8 +36,8 @@ pub enum Content {
 #[derive(Default)]
 pub struct Batch {
     changes: Vec<(PathBuf, Content)>,
-    /// One for each file system. They hold the new content, and after the commit the old, so
-    /// dropping the batch deletes what it replaced.
+    /// One for each file system, and the journal's first. They hold the new content, and after the
+    /// commit the old, so dropping the batch deletes what it replaced.
     stagings: Vec<Arc<Staging>>,
 }
 
@@ -82,7 +82,7 @@ impl Batch {
         }
 
         let journal = Journal::begin(lock, swaps, new_folders.into_iter().collect(), unsynced)?;
-        let applied = finish_syncing().and_then(|()| journal.apply(umask));
+        let applied = finish_syncing().and_then(|()| journal.apply(umask, self.stagings[0].path()));
         if applied.is_err()
             && let Err(error) = journal.undo()
         {
@@ -209,32 +209,46 @@ mod tests {
         assert_eq!(fs::read_to_string(root.join("kept")).unwrap(), "old");
     }
 
-    /// Leaves things as a kill after the last rename would.
-    fn interrupt(root: &Path, changes: Vec<(PathBuf, Content)>) -> Batch {
+    /// Leaves things as a kill would, after so many of the renames.
+    fn interrupt(root: &Path, changes: Vec<(PathBuf, Content)>, renames: usize) -> Batch {
         let lock = FolderLock::try_acquire(root).unwrap().unwrap();
         let mut batch = Batch { changes, stagings: Vec::new() };
         let swaps = batch.prepare(root).unwrap().swaps;
-        for swap in &swaps {
+        for swap in &swaps[..renames] {
             assert!(swap.apply_atomically().unwrap());
         }
         Journal::begin(&lock, swaps, Vec::new(), Vec::new()).unwrap();
         batch
     }
 
-    #[test]
-    fn recovery_keeps_a_file_that_was_saved_after_the_crash() {
-        let folder = tempfile::tempdir().unwrap();
-        let root = folder.path();
-        let paths = [root.join("a"), root.join("b")];
-        for path in &paths {
-            fs::write(path, "old").unwrap();
-        }
-        let _batch = interrupt(root, paths.clone().map(|path| (path, file("new"))).into());
-        fs::write(root.join("saved"), "mine").unwrap();
-        fs::rename(root.join("saved"), root.join("b")).unwrap();
+    fn save(path: &Path, text: &str) {
+        fs::write(path.with_extension("new"), text).unwrap();
+        fs::rename(path.with_extension("new"), path).unwrap();
+    }
 
-        journal::settle(root).unwrap();
-        assert_eq!(paths.map(|path| fs::read_to_string(path).unwrap()), ["old", "mine"]);
+    #[test]
+    fn recovery_undoes_only_a_half_made_change_and_keeps_what_was_saved_since() {
+        for (renames, is_swept, expected) in [
+            (3, false, ["old", "mine", "mine", "old"]),
+            (4, false, ["new", "mine", "mine", "new"]),
+            (4, true, ["new", "mine", "mine", "new"]),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let root = folder.path();
+            let paths = ["a", "b", "c", "d"].map(|name| root.join(name));
+            paths.iter().for_each(|path| save(path, "old"));
+            let contents = [file("new"), file("new"), Content::Nothing, file("new")];
+            let batch = interrupt(root, paths.clone().into_iter().zip(contents).collect(), renames);
+            save(&paths[1], "mine");
+            save(&paths[2], "mine");
+            if is_swept {
+                drop(batch);
+            }
+
+            journal::settle(root).unwrap();
+            assert_eq!(paths.map(|path| fs::read_to_string(path).unwrap()), expected);
+            assert!(!root.join(journal::FILE_NAME).exists());
+        }
     }
 
     #[test]
@@ -258,7 +272,8 @@ mod tests {
     fn a_copy_of_a_journal_is_not_obeyed() {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path();
-        let _batch = interrupt(root, vec![(root.join("a"), file("new"))]);
+        let _batch =
+            interrupt(root, ["a", "b"].map(|name| (root.join(name), file("new"))).into(), 1);
         fs::copy(root.join(journal::FILE_NAME), root.join("copy")).unwrap();
         fs::rename(root.join("copy"), root.join(journal::FILE_NAME)).unwrap();
 

@@ -88,6 +88,8 @@ impl PendingSync {
         let (report, outcome) = mpsc::sync_channel(1);
         lock(&self.0).push(outcome);
         in_background(move || drop(report.send(sync_paths(&paths))));
+        // The system may keep both threads on one core, and the disk should get its work first.
+        std::thread::yield_now();
         let result = work();
         if are_many {
             self.wait()?;

@@ -1,8 +1,8 @@
 //! The undo log that makes several renames one change.
 //!
-//! A writer that holds a folder's lock puts a journal in the folder, makes the renames, and
-//! deletes the journal. That deletion is the commit. Whoever finds a journal with no writer undoes
-//! the renames, and so does a writer whose rename fails.
+//! A writer that holds a folder's lock puts a journal in the folder, makes the renames, syncs them,
+//! and takes the journal away. The last rename is the commit. Whoever finds a journal with no writer
+//! undoes the renames unless all were made. A writer whose rename or sync fails undoes them too.
 
 use std::{
     ffi::OsString,
@@ -102,9 +102,10 @@ pub fn settle(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// For the holder of the lock: undoes any change that was interrupted.
+/// For the holder of the lock: undoes any change that was left half made.
 pub fn recover(lock: &FolderLock) -> io::Result<()> {
     match Journal::read(lock.folder())? {
+        Some(journal) if journal.swaps.iter().all(Swap::was_made) => journal.close(),
         Some(journal) => journal.undo(),
         None => super::write::remove_any(&lock.folder().join(FILE_NAME)),
     }
@@ -128,8 +129,9 @@ impl Journal {
         Ok(journal)
     }
 
-    /// Makes the renames, and commits them.
-    pub fn apply(&self, umask: u32) -> io::Result<()> {
+    /// Makes the renames durably, and then moves the journal into `bin`, which is quicker than
+    /// deleting it. That move needs no sync, since a journal that comes back finds its work done.
+    pub fn apply(&self, umask: u32, bin: &Path) -> io::Result<()> {
         for folder in &self.new_folders {
             super::make_folder(folder, umask)?;
         }
@@ -141,7 +143,10 @@ impl Journal {
             }
             crash_point();
         }
-        self.close()
+        self.sync_renames()?;
+        fs::rename(&self.file, bin.join("journal"))?;
+        crash_point();
+        Ok(())
     }
 
     /// Can be repeated, if it is interrupted in its turn.
@@ -158,15 +163,19 @@ impl Journal {
     }
 
     fn close(&self) -> io::Result<()> {
+        self.sync_renames()?;
+        fs::remove_file(&self.file)?;
+        crash_point();
+        sync_paths(self.file.parent().as_slice())
+    }
+
+    fn sync_renames(&self) -> io::Result<()> {
         let changed = self.swaps.iter().map(|swap| &swap.target).chain(&self.new_folders);
         let mut parents: Vec<_> = changed.filter_map(|path| path.parent()).collect();
         parents.sort_unstable();
         parents.dedup();
         parents.retain(|parent| parent.is_dir());
-        sync_paths(&parents)?;
-        fs::remove_file(&self.file)?;
-        crash_point();
-        sync_paths(self.file.parent().as_slice())
+        sync_paths(&parents)
     }
 
     fn write(&self, folder: &Path) -> io::Result<()> {
@@ -243,10 +252,22 @@ impl Swap {
         }
     }
 
+    /// It goes by the slot, because someone may have changed the target since. With the slot's
+    /// folder gone, the change is long over or never began, and there is nothing to undo.
+    fn was_made(&self) -> bool {
+        if !self.slot.parent().is_some_and(exists) {
+            return true;
+        }
+        match self.new {
+            Some(_) => !self.holds_new(&self.slot) && !exists(&self.undone()),
+            None => exists(&self.slot),
+        }
+    }
+
     /// A target that someone has changed since is theirs, and stays.
     fn undo(&self) -> io::Result<()> {
         if self.holds_new(&self.target) {
-            fs::rename(&self.target, self.slot.with_extension("undone"))?;
+            fs::rename(&self.target, self.undone())?;
         }
         if self.was_absent {
             return Ok(());
@@ -261,6 +282,11 @@ impl Swap {
 
     fn holds_new(&self, path: &Path) -> bool {
         path.symlink_metadata().is_ok_and(|found| Some(Identity::of(&found)) == self.new)
+    }
+
+    /// Where the new content goes when the swap is undone.
+    fn undone(&self) -> PathBuf {
+        self.slot.with_extension("undone")
     }
 
     /// Where the old content waits on a file system that cannot exchange two paths.
