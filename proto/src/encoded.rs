@@ -21,6 +21,16 @@ impl<T: Message> From<T> for Encoded<T> {
     }
 }
 
+impl<T: Message> Encoded<T> {
+    /// With the fields of another message too. Protobuf merges what is joined end to end.
+    pub fn with(&self, more: &T) -> Self {
+        Self {
+            bytes: [&self.bytes[..], &more.encode_to_vec()].concat().into(),
+            message: PhantomData,
+        }
+    }
+}
+
 impl<T: Message + Default> Message for Encoded<T> {
     fn encode_raw(&self, buffer: &mut impl BufMut) {
         buffer.put_slice(&self.bytes);

@@ -20,7 +20,6 @@ const KEPT: usize = 4;
 #[derive(Default)]
 pub struct Listings {
     listed: Recent<View, Encoded<api::ListResponse>>,
-    watched: Recent<(View, Vec<String>), Encoded<api::ListResponse>>,
     changes: Recent<[View; 2], Option<Vec<String>>>,
 }
 
@@ -39,15 +38,14 @@ impl Listings {
         self.listed.get(View::of(snapshot, scope), || reports::list(snapshot, scope).into())
     }
 
-    /// A message of `Watch`.
+    /// A message of `Watch`. Its warnings are not kept, because they rest on undeclared files too.
     pub fn watched(
         &self,
         snapshot: &Snapshot,
         scope: Option<Scope>,
         changed: Vec<String>,
     ) -> Encoded<api::ListResponse> {
-        let key = (View::of(snapshot, scope), changed.clone());
-        self.watched.get(key, || reports::watched(snapshot, scope, changed).into())
+        self.list(snapshot, scope).with(&reports::news(snapshot, scope, changed))
     }
 
     /// The ids that differ, or `None` if a watcher would see no difference at all.

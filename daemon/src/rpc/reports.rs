@@ -32,12 +32,8 @@ pub fn list(snapshot: &Snapshot, scope: Option<Scope>) -> api::ListResponse {
     }
 }
 
-/// A message of `Watch`. Only the first has nothing in `changed`.
-pub fn watched(
-    snapshot: &Snapshot,
-    scope: Option<Scope>,
-    changed: Vec<String>,
-) -> api::ListResponse {
+/// What a message of `Watch` adds to the listing. Only the first has nothing in `changed`.
+pub fn news(snapshot: &Snapshot, scope: Option<Scope>, changed: Vec<String>) -> api::ListResponse {
     let is_news = |entry: &&Entry| {
         if changed.is_empty() { entry.linked } else { changed.contains(&entry.id) }
     };
@@ -46,7 +42,7 @@ pub fn watched(
         let own = entry.package.all_warnings(|name| snapshot.tool(name).is_some());
         warnings.extend(own.into_iter().map(|warning| warning.of(&entry.id, entry.scope)));
     }
-    api::ListResponse { changed, warnings: diagnostics(&warnings), ..list(snapshot, scope) }
+    api::ListResponse { changed, warnings: diagnostics(&warnings), ..Default::default() }
 }
 
 pub fn extension(entry: &Entry) -> api::Extension {

@@ -167,11 +167,10 @@ impl Store {
         }
         // Neither other writers nor the reply need wait while the replaced files are deleted.
         drop(locks);
-        transaction.files.abandon_in(&self.scratch);
-        let scratch = self.scratch.clone();
+        let sweep = transaction.files.abandon_in(&self.scratch);
         tokio::task::spawn_blocking(move || {
             std::thread::sleep(REPLY_FIRST);
-            Staging::sweep(&scratch);
+            drop(sweep);
         });
         Ok(Attempt::Done { value, notices: transaction.notices })
     }

@@ -13,7 +13,9 @@ use fs_err as fs;
 use super::{
     FolderLock, Staging, crash_point,
     journal::{Identity, Journal, Swap},
-    make_file, sync_paths,
+    make_file,
+    staging::Sweep,
+    sync_paths,
 };
 
 /// What a path is to hold.
@@ -92,9 +94,10 @@ impl Batch {
         applied
     }
 
-    /// Moves what it replaced into `scratch`, for [`Staging::sweep`].
-    pub fn abandon_in(self, scratch: &Path) {
+    /// Moves what it replaced into `scratch`. Dropping the result deletes it.
+    pub fn abandon_in(self, scratch: &Path) -> Sweep {
         self.stagings.iter().for_each(|staging| staging.abandon_in(scratch));
+        Sweep(scratch.to_owned())
     }
 
     fn drop_needless_changes(&mut self) {

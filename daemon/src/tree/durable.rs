@@ -14,6 +14,8 @@ use crate::lock;
 /// Each `fsync` waits for the disk. Syncing a whole file system waits once, though also for what
 /// others have written. For more paths than this, that always pays.
 const FEW: usize = 32;
+/// The most unwritten data that is quick to wait for.
+const FEW_BYTES: u64 = 1 << 20;
 /// A disk takes several requests at once, however few cores there are.
 const SIDE_BY_SIDE: usize = 4;
 
@@ -40,8 +42,6 @@ mod file_system {
 
     /// ext4 and XFS. On some others a whole sync is much slower than `fsync`, or promises less.
     const KINDS: [FsWord; 2] = [0xef53, 0x5846_5342];
-    /// The most unwritten data on the whole machine that a small change waits for.
-    const UNWRITTEN_LIMIT_KIB: u64 = 1 << 10;
 
     /// One of the paths on each file system.
     pub fn open_each(paths: &[&Path]) -> io::Result<Vec<File>> {
@@ -57,7 +57,7 @@ mod file_system {
 
     pub fn are_quick_to_sync(files: &[File]) -> bool {
         files.iter().all(|file| fstatfs(file).is_ok_and(|found| KINDS.contains(&found.f_type)))
-            && unwritten_kib().is_some_and(|size| size <= UNWRITTEN_LIMIT_KIB)
+            && unwritten_bytes().is_some_and(|size| size <= super::FEW_BYTES)
     }
 
     pub fn sync(file: &File) -> io::Result<()> {
@@ -66,13 +66,14 @@ mod file_system {
         file.sync_all()
     }
 
-    fn unwritten_kib() -> Option<u64> {
+    /// On the whole machine.
+    fn unwritten_bytes() -> Option<u64> {
         let memory = std::fs::read_to_string("/proc/meminfo").ok()?;
         let field = |name: &str| {
             let line = memory.lines().find_map(|line| line.strip_prefix(name))?;
             line.trim_end_matches("kB").trim().parse::<u64>().ok()
         };
-        Some(field("Dirty:")? + field("Writeback:")?)
+        Some((field("Dirty:")? + field("Writeback:")?) << 10)
     }
 }
 
@@ -81,17 +82,22 @@ mod file_system {
 pub(super) struct PendingSync(Mutex<Vec<mpsc::Receiver<io::Result<()>>>>);
 
 impl PendingSync {
-    /// Syncs while `work` runs. A few paths may take longer. Many are waited for here, since
-    /// whoever waits later may hold a lock.
-    pub fn during<T>(&self, paths: Vec<PathBuf>, work: impl FnOnce() -> T) -> io::Result<T> {
-        let are_many = paths.len() > FEW;
+    /// Syncs paths that hold so many bytes while `work` runs. A little may take longer. Much is
+    /// waited for here, since whoever waits later may hold a lock.
+    pub fn during<T>(
+        &self,
+        paths: Vec<PathBuf>,
+        bytes: u64,
+        work: impl FnOnce() -> T,
+    ) -> io::Result<T> {
+        let is_much = paths.len() > FEW || bytes > FEW_BYTES;
         let (report, outcome) = mpsc::sync_channel(1);
         lock(&self.0).push(outcome);
         in_background(move || drop(report.send(sync_paths(&paths))));
         // The system may keep both threads on one core, and the disk should get its work first.
         std::thread::yield_now();
         let result = work();
-        if are_many {
+        if is_much {
             self.wait()?;
         }
         Ok(result)

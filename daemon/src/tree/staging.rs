@@ -23,6 +23,15 @@ pub struct Staging {
     is_kept: AtomicBool,
 }
 
+/// Sweeps its folder when it is dropped, so also when a stopping runtime drops its task unrun.
+pub struct Sweep(pub(super) PathBuf);
+
+impl Drop for Sweep {
+    fn drop(&mut self) {
+        Staging::sweep(&self.0);
+    }
+}
+
 impl Staging {
     pub fn new(parent: &Path) -> io::Result<Self> {
         loop {
@@ -57,8 +66,13 @@ impl Staging {
 
     /// Begins to make some of its content durable, and does `work` meanwhile. A batch waits for the
     /// rest before it moves any.
-    pub fn sync_during<T>(&self, paths: Vec<PathBuf>, work: impl FnOnce() -> T) -> io::Result<T> {
-        self.syncing.during(paths, work)
+    pub fn sync_during<T>(
+        &self,
+        paths: Vec<PathBuf>,
+        bytes: u64,
+        work: impl FnOnce() -> T,
+    ) -> io::Result<T> {
+        self.syncing.during(paths, bytes, work)
     }
 
     pub(super) fn finish_syncing(&self) -> io::Result<()> {

@@ -129,6 +129,17 @@ fn a_sandboxed_client_serves_itself_and_starts_no_daemon() {
 }
 
 #[test]
+fn a_client_that_serves_itself_deletes_what_it_removed_before_it_exits() {
+    let mut world = World::new();
+    wrap(&mut world, &SANDBOX);
+    for _ in 0..5 {
+        world.install_tool("a", "true");
+        world.ok("extensions remove acme.a --yes");
+        assert_eq!(world.sh("find ~/.autohand -name '.tmp-*'"), "");
+    }
+}
+
+#[test]
 fn a_client_that_serves_itself_leaves_no_tool_behind() {
     let mut world = World::new();
     world.install_tool("slow", "echo $$ > pid; exec sleep 600");

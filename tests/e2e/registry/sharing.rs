@@ -119,3 +119,15 @@ fn each_scope_and_each_watcher_gets_its_own_view_of_one_snapshot() {
     project.with("version", "2.0.0");
     assert_eq!(grpc.next(&mut watchers[2]).changed, ["acme.p"]);
 }
+
+#[test]
+fn a_new_watcher_hears_of_files_that_no_snapshot_covers() {
+    let world = World::new();
+    let package = world.package("acme.a").tool("a", "true");
+    world.ok(&format!("extensions install {package} --link"));
+    warm_up(&world);
+    let grpc = world.grpc();
+    assert_eq!(grpc.next(&mut grpc.watch()).warnings, []);
+    package.write("tools/b.json", package.read("tools/a.json"));
+    assert_has(&grpc.next(&mut grpc.watch()).warnings[0].file, "tools/b.json");
+}
