@@ -23,6 +23,9 @@ const ARCHIVES: [(&str, &[&str]); 7] = [
 ];
 /// The first glibc that unpacks relocations. It also has name lookup built in.
 const LEAST_GLIBC: (u32, u32) = (2, 36);
+/// The standard library uses it only if something else has linked it in, and otherwise starts
+/// each process with a `fork` of the whole daemon.
+const QUICK_SPAWN: &str = "posix_spawn_file_actions_addchdir_np";
 /// `scripts/hot-functions` writes it.
 const HOT_FUNCTIONS: &str = "src/hot-functions.txt";
 
@@ -43,7 +46,9 @@ fn main() -> io::Result<()> {
         if wanted != "dynamic"
             && let Some(stand_ins) = write_stand_ins(&folder)?
         {
-            is_static = linker.try_options(&["-static-pie", "-L", &stand_ins.to_string_lossy()])?;
+            let stand_ins = stand_ins.to_string_lossy();
+            is_static =
+                linker.try_options(&["-static-pie", "-L", &stand_ins, "-u", QUICK_SPAWN])?;
         }
         if variable("PROFILE") == "release" {
             linker.try_options(&["-T", &write_order(&folder)?.to_string_lossy()])?;

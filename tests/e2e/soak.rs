@@ -16,6 +16,8 @@ const CLIENTS: usize = 64;
 const THREAD_LIMIT: u64 = 64 + 8 + 1;
 /// The descriptors of its watch and of four spare loopbacks.
 const KEPT_BY_SANDBOX: usize = 1 + 4 * 2;
+/// In a static executable, the `getrandom` crate keeps `/dev/urandom` open.
+const KEPT_FOR_RANDOMNESS: usize = 1;
 const MEMORY_SLACK_KIB: u64 = 10 << 10;
 
 struct Client {
@@ -49,7 +51,7 @@ fn sixty_four_clients_cause_no_error_and_no_growth() {
             clients.iter().for_each(|client| drop(client.grpc.list()));
             // The sandbox watches the workspace's one folder for secrets.
             daemon.watches() == 1
-                && daemon.descriptors() <= at_rest + CLIENTS + KEPT_BY_SANDBOX
+                && daemon.descriptors() <= at_rest + CLIENTS + KEPT_BY_SANDBOX + KEPT_FOR_RANDOMNESS
                 && daemon.number("Threads") <= THREAD_LIMIT
         });
         daemon.number("VmRSS")
