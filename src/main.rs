@@ -1,14 +1,21 @@
 //! The one executable: the command line, which also knows how to serve.
 
-#[cfg(static_glibc)]
 mod name_service;
 
 fn main() -> std::process::ExitCode {
-    #[cfg(static_glibc)]
-    name_service::use_only_built_in_sources();
+    // A client looks up no host, and its own account only to find the home folder.
+    if std::env::var_os("HOME").is_none_or(|home| home.is_empty()) {
+        name_service::prepare();
+    }
     autohand_client::main(autohand_client::Server {
-        run_daemon: autohand_daemon::run,
-        connect: autohand_daemon::embedded::connect,
+        run_daemon: |start| {
+            name_service::prepare();
+            autohand_daemon::run(start)
+        },
+        connect: |home| {
+            name_service::prepare();
+            autohand_daemon::embedded::connect(home)
+        },
         shut_down: autohand_daemon::embedded::shut_down,
     })
 }

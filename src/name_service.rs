@@ -3,18 +3,27 @@
 //! glibc loads each module that `/etc/nsswitch.conf` names, and with it the machine's own C library.
 //! Two C libraries in one process can crash it.
 
-#![allow(unsafe_code)]
+/// Call it before the first lookup of a host or a user.
+#[cfg(static_glibc)]
+#[allow(unsafe_code)]
+pub fn prepare() {
+    use std::{
+        ffi::{c_char, c_int},
+        sync::Once,
+    };
 
-use std::ffi::{c_char, c_int};
-
-unsafe extern "C" {
-    fn __nss_configure_lookup(database: *const c_char, sources: *const c_char) -> c_int;
-}
-
-/// Call it before any thread starts.
-pub fn use_only_built_in_sources() {
-    for (database, sources) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
-        // SAFETY: both strings end in NUL and live for ever, and no lookup is under way.
-        unsafe { __nss_configure_lookup(database.as_ptr(), sources.as_ptr()) };
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const c_char, sources: *const c_char) -> c_int;
     }
+
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for (database, sources) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
+            // SAFETY: both strings end in NUL and live for ever, and no lookup is under way.
+            unsafe { __nss_configure_lookup(database.as_ptr(), sources.as_ptr()) };
+        }
+    });
 }
+
+#[cfg(not(static_glibc))]
+pub fn prepare() {}

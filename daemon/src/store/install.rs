@@ -104,18 +104,17 @@ impl Store {
         let fetcher = fetcher.clone();
         let prepared = self.blocking(move |store| {
             let installing = Installing::new(fetcher, packages, options)?;
-            Ok(match installing.finish_early(store)? {
-                Some(installed) => ControlFlow::Break(installed),
-                None => ControlFlow::Continue((installing.stage(store)?, installing)),
-            })
+            if let Some(installed) = installing.finish_early(store)? {
+                return Ok(ControlFlow::Break(installed));
+            }
+            let staged = installing.stage(store)?;
+            let roots = vec![installing.root.clone()];
+            let commit = |transaction: &mut Transaction| installing.commit(transaction, staged);
+            Ok(ControlFlow::Continue(store.attempt(roots, commit)?))
         });
         Ok(InstallReport::Packages(match prepared.await? {
             ControlFlow::Break(installed) => installed,
-            ControlFlow::Continue((staged, installing)) => {
-                let roots = vec![installing.root.clone()];
-                self.transact(roots, move |transaction| installing.commit(transaction, staged))
-                    .await?
-            }
+            ControlFlow::Continue(attempt) => self.see_through(attempt).await?,
         }))
     }
 }

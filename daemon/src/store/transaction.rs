@@ -80,7 +80,7 @@ struct Receipt {
 }
 
 /// The result of one try for the locks.
-enum Attempt<T, W> {
+pub(super) enum Attempt<T, W> {
     Done {
         value: T,
         notices: Vec<String>,
@@ -88,6 +88,7 @@ enum Attempt<T, W> {
     /// Someone else holds this root. The work has not begun.
     Busy {
         root: PathBuf,
+        roots: Vec<Root>,
         work: W,
     },
 }
@@ -97,55 +98,65 @@ impl Store {
     ///
     /// Waiting takes no thread and holds no lock, so it hinders nobody, and a request that is
     /// dropped meanwhile writes nothing.
-    pub(super) async fn transact<T, W>(&self, mut roots: Vec<Root>, mut work: W) -> Result<T>
+    pub(super) async fn transact<T, W>(&self, roots: Vec<Root>, work: W) -> Result<T>
     where
         T: Send + 'static,
         W: FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
     {
-        // The journal goes into the first root. Every reader looks at the user's.
-        roots.sort_by_key(|root| root.scope != Scope::User);
-        roots.dedup();
+        let first = self.blocking(move |store| store.attempt(roots, work)).await?;
+        self.see_through(first).await
+    }
+
+    /// Tries again until the locks are free, and then tells the person what there is to tell.
+    pub(super) async fn see_through<T, W>(&self, mut attempt: Attempt<T, W>) -> Result<T>
+    where
+        T: Send + 'static,
+        W: FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
+    {
         let mut quiet_until = Some(Instant::now() + QUIET_WAIT);
         let mut pause = Duration::from_millis(1);
         loop {
-            let roots = roots.clone();
-            match self.blocking(move |store| store.attempt(&roots, work)).await? {
+            match attempt {
                 Attempt::Done { value, notices } => {
                     for notice in notices {
                         self.console.notice(notice).await;
                     }
                     return Ok(value);
                 }
-                Attempt::Busy { root, work: unused } => {
-                    work = unused;
+                Attempt::Busy { root, roots, work } => {
                     if quiet_until.take_if(|until| Instant::now() > *until).is_some() {
                         let root = root.display();
                         self.console.notice(format!("Waiting for the lock on {root}")).await;
                     }
+                    tokio::time::sleep(pause).await;
+                    pause = LONGEST_PAUSE.min(pause * 2);
+                    attempt = self.blocking(move |store| store.attempt(roots, work)).await?;
                 }
             }
-            tokio::time::sleep(pause).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
         }
     }
 
-    fn attempt<T, W>(&self, roots: &[Root], work: W) -> Result<Attempt<T, W>>
+    /// One try of [`Self::transact`]. It works on files, so call it off the async workers.
+    pub(super) fn attempt<T, W>(&self, mut roots: Vec<Root>, work: W) -> Result<Attempt<T, W>>
     where
         W: FnOnce(&mut Transaction) -> Result<T>,
     {
+        // The journal goes into the first root. Every reader looks at the user's.
+        roots.sort_by_key(|root| root.scope != Scope::User);
+        roots.dedup();
         // The lock is on the folder itself, because two homes may share a workspace.
         let mut locks = Vec::new();
-        for root in roots {
+        for root in &roots {
             let path = self.create_root(root)?;
             match FolderLock::try_acquire(&path)? {
                 Some(lock) => locks.push(lock),
-                None => return Ok(Attempt::Busy { root: path, work }),
+                None => return Ok(Attempt::Busy { root: path, roots, work }),
             }
         }
         locks.iter().try_for_each(journal::recover)?;
         let mut transaction = Transaction {
             store: self,
-            roots,
+            roots: &roots,
             snapshot: self.snapshot(),
             files: Batch::default(),
             lock_files: BTreeMap::new(),
