@@ -19,8 +19,7 @@ use crate::{
     registry::{Entry, Scan, Snapshot, Status},
     store::LockFile,
     tools::RequestContext,
-    tree::map_parallel,
-    tree::{Staging, is_cache_name},
+    tree::{Staging, is_cache_name, map_parallel},
 };
 
 #[rustfmt::skip]

@@ -83,7 +83,7 @@ impl Stage<'_> {
         }
         let check = || map_parallel(&placed, 2, |one| stage.check(one));
         let bytes = packages.iter().map(|package| package.source.listing.bytes).sum();
-        let staged = stage.folder.sync_during(Vec::from_iter(written), bytes, check)?;
+        let staged = stage.folder.syncing.during(Vec::from_iter(written), bytes, check)?;
         crash_point();
         staged.into_iter().collect()
     }

@@ -72,7 +72,7 @@ impl Batch {
         let targets = self.changes.iter().map(|(target, _)| target);
         let new_folders: BTreeSet<_> = targets.flat_map(|path| missing_parents(path)).collect();
         let Prepared { swaps, unsynced } = self.prepare(lock.folder())?;
-        let finish_syncing = || self.stagings.iter().try_for_each(|one| one.finish_syncing());
+        let finish_syncing = || self.stagings.iter().try_for_each(|one| one.syncing.wait());
         if let [only] = &swaps[..]
             && new_folders.is_empty()
         {
@@ -135,7 +135,7 @@ impl Batch {
                     slot = staging.join(name);
                 }
                 Content::Staged { folder, name } => {
-                    folder.finish_syncing()?;
+                    folder.syncing.wait()?;
                     fs::rename(folder.path().join(name), &slot)?;
                 }
                 Content::Nothing => {}

@@ -79,7 +79,7 @@ mod file_system {
 
 /// Syncing that goes on while its starter does something else.
 #[derive(Debug, Default)]
-pub(super) struct PendingSync(Mutex<Vec<mpsc::Receiver<io::Result<()>>>>);
+pub struct PendingSync(Mutex<Vec<mpsc::Receiver<io::Result<()>>>>);
 
 impl PendingSync {
     /// Syncs paths that hold so many bytes while `work` runs. A little may take longer. Much is
@@ -103,7 +103,7 @@ impl PendingSync {
         Ok(result)
     }
 
-    pub fn wait(&self) -> io::Result<()> {
+    pub(super) fn wait(&self) -> io::Result<()> {
         for outcome in lock(&self.0).drain(..) {
             outcome.recv().map_err(io::Error::other)??;
         }

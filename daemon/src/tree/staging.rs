@@ -19,7 +19,8 @@ pub(super) const PREFIX: &str = ".tmp-autohand-";
 pub struct Staging {
     folder: TempDir,
     _lock: FolderLock,
-    syncing: PendingSync,
+    /// Of its content. A batch waits for it before it moves any.
+    pub syncing: PendingSync,
     is_kept: AtomicBool,
 }
 
@@ -62,21 +63,6 @@ impl Staging {
 
     pub fn path(&self) -> &Path {
         self.folder.path()
-    }
-
-    /// Begins to make some of its content durable, and does `work` meanwhile. A batch waits for the
-    /// rest before it moves any.
-    pub fn sync_during<T>(
-        &self,
-        paths: Vec<PathBuf>,
-        bytes: u64,
-        work: impl FnOnce() -> T,
-    ) -> io::Result<T> {
-        self.syncing.during(paths, bytes, work)
-    }
-
-    pub(super) fn finish_syncing(&self) -> io::Result<()> {
-        self.syncing.wait()
     }
 
     /// Leaves the folder for a later sweep, because a journal still needs what it holds.
